@@ -1,0 +1,1 @@
+"""What every modality shares: ops, policies, plans, random keys, data sets and the learner protocol."""
