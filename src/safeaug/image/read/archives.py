@@ -1,0 +1,138 @@
+"""Files that hold many images as arrays: .npz, .npy and IDX."""
+
+import gzip
+import math
+import re
+import struct
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from safeaug.core.errors import InputError, listing
+from safeaug.image.read.arrays import as_batch, check_size
+from safeaug.image.read.labels import class_names
+from safeaug.image.read.source import ROLES, Part, Source, source_of
+
+_CONTENTS = {
+    **dict.fromkeys(["x", "images", "image", "imgs", "data"], "images"),
+    **dict.fromkeys(["y", "labels", "label", "targets", "target"], "labels"),
+}
+_UNNAMED = {"arr_0": "x", "arr_1": "y"}  # What np.savez calls positional arguments.
+_IDX_NAME = re.compile(r"(.*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyte|\.idx|(?<=idx\d))(?:\.gz)?", re.IGNORECASE)
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def read_npy(path: Path) -> list[Part]:
+    with _reading(path):
+        array = np.load(path, allow_pickle=False)
+    return [("train", _source(array, None, path))]
+
+
+def read_npz(path: Path, notes: list[str], *, labeled: bool) -> list[Part]:
+    """The parts that the arrays' names describe, such as `x` and `y`, `x_test` or `val_labels`."""
+    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()), str(path))
+        keys = _npz_keys(archive.files, path)
+        if unused := [key for key in archive.files if key not in keys.values()]:
+            notes.append(f"Ignored these arrays in {path}: {listing(unused)}.")
+        arrays = {meaning: archive[key] for meaning, key in keys.items() if labeled or meaning[1] == "images"}
+    return [
+        (role, _source(arrays[role, "images"], arrays.get((role, "labels")), f"{keys[role, 'images']} in {path}"))
+        for role in dict.fromkeys(ROLES.values())
+        if (role, "images") in arrays
+    ]
+
+
+def _npz_keys(names: list[str], path: Path) -> dict[tuple[str, str], str]:
+    """The name of the array for each (role, "images" or "labels")."""
+    keys: dict[tuple[str, str], str] = {}
+    for name in names:
+        words = re.split(r"[-_ ]", _UNNAMED.get(name, name).lower())
+        roles = [ROLES[word] for word in words if word in ROLES]
+        contents = [_CONTENTS[word] for word in words if word in _CONTENTS]
+        if len(roles) + len(contents) == len(words):
+            meaning = (roles[0] if roles else "train", contents[-1] if contents else "images")
+            if keys.setdefault(meaning, name) != name:
+                raise InputError(f"both {keys[meaning]} and {name} in {path} could be the {meaning[1]}; keep one")
+    if not keys and len(names) == 1:
+        return {("train", "images"): names[0]}
+    if not keys or any((role, "images") not in keys for role, _ in keys):
+        raise InputError(
+            f"cannot tell the images among the arrays of {path} ({listing(names) or 'none'}); "
+            "name them x and y, images and labels, or x_train, y_train, x_test and y_test"
+        )
+    return keys
+
+
+def is_idx(path: Path) -> bool:
+    return _IDX_NAME.fullmatch(path.name) is not None and not path.name.startswith(".") and path.is_file()
+
+
+def read_idx(path: Path, *, labeled: bool) -> list[Part]:
+    """A folder of IDX files, split by their names, or one images file with the labels file beside it."""
+    folder = path if path.is_dir() else path.parent
+    # A file often lies beside its own .gz; the plain one sorts first and is kept.
+    files = {_idx_key(file): file for file in sorted(folder.iterdir(), reverse=True) if is_idx(file)}
+
+    def read(images: Path) -> Source:
+        labels = files.get((_idx_key(images)[0], "labels")) if labeled else None
+        return _source(_idx_array(images), None if labels is None else _idx_array(labels), images)
+
+    if path.is_file() and _idx_key(path)[1] == "images":
+        return [("train", read(path))]
+    found = [(_idx_role(prefix), file) for (prefix, content), file in files.items() if content == "images"]
+    if path.is_file() or not found:
+        raise InputError(f"{path} holds IDX labels and no images; give the images file, or a folder with both")
+    if len(dict(found)) < len(found):
+        names = sorted(file.name for _, file in found)
+        raise InputError(f"{path} holds several IDX data sets ({listing(names)}); give the images file of one")
+    return [(role, read(file)) for role in dict.fromkeys(ROLES.values()) if (file := dict(found).get(role))]
+
+
+def _idx_key(path: Path) -> tuple[str, ...]:
+    """("train-", "images") for train-images-idx3-ubyte.gz."""
+    return _IDX_NAME.findall(path.name.lower())[0]
+
+
+def _idx_role(prefix: str) -> str:
+    words = re.split(r"[-._]", prefix.replace("t10k", "test"))
+    return next((ROLES[word] for word in words if word in ROLES), "train")
+
+
+def _idx_array(path: Path) -> np.ndarray:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with _reading(path), opener(path, "rb") as file:
+        zero, code, dimensions = struct.unpack(">HBB", file.read(4))
+        if zero or code not in _IDX_TYPES:
+            raise ValueError("it does not start with an IDX header")
+        shape, dtype = struct.unpack(f">{dimensions}I", file.read(4 * dimensions)), np.dtype(_IDX_TYPES[code])
+        check_size(size := math.prod(shape) * dtype.itemsize, str(path))
+        data = bytearray(file.read(size))  # Arrays over bytes are read-only, which torch warns about.
+        if len(data) < size:
+            raise ValueError(f"it is cut short, at {len(data):,} of {size:,} bytes")
+        return np.frombuffer(data, dtype).reshape(shape)
+
+
+def _source(images: np.ndarray, labels: np.ndarray | None, origin: object) -> Source:
+    try:
+        batch = as_batch(images)
+        return source_of(batch, None if labels is None else class_names(labels, len(batch)))
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from error
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, zlib, gzip, struct and NumPy each have their own for a damaged file.
+        if "pickle" in str(error):
+            raise InputError(
+                f"{path} holds pickled objects or is not a NumPy file; save plain arrays of numbers or text"
+            ) from error
+        raise InputError(f"cannot read {path} ({error}); save or download it again") from error

@@ -1,0 +1,61 @@
+"""Labels of any kind as class names, and the order of names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+
+from safeaug.core.errors import InputError
+from safeaug.image.read.arrays import as_array
+from safeaug.table.files import cell_text
+
+_NUMBER = re.compile(r"(^-\d{1,18}|\d{1,18})")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """A sort key that compares runs of digits as numbers and ignores letter case, except to break ties."""
+    pieces = _NUMBER.split(name.casefold())
+    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
+
+
+def class_order(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct names in natural order.
+
+    >>> class_order(["10", "2", "cat", "2"])
+    ('2', '10', 'cat')
+    """
+    return tuple(sorted(set(labels), key=natural_key))
+
+
+def class_name(label: object) -> str:
+    """One label as a class name, or "" for a missing one."""
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, bytes):
+        label = label.decode(errors="backslashreplace")
+    if isinstance(label, float) and label == label and not label.is_integer():
+        raise InputError(f"labels must name classes, but one is {label:g}; use whole numbers or text")
+    if not isinstance(label, str | int | float | None):
+        raise InputError(f"a label must be a whole number or text, not a {type(label).__name__}; give one per image")
+    # macOS stores accents in folder names as separate characters.
+    return unicodedata.normalize("NFC", cell_text(label))
+
+
+def class_names(labels: object, count: int) -> list[str]:
+    """Class names for `count` images, from labels of shape (count,), (count, 1) or one-hot (count, classes)."""
+    if hasattr(labels, "to_numpy") and hasattr(labels, "isna"):
+        labels = labels.to_numpy(dtype=object, na_value=None)
+    array = as_array(labels, "labels")
+    if array.dtype.kind == "U" and isinstance(labels, list | tuple):
+        array = np.array(labels, dtype=object)  # NumPy would turn a NaN among strings into the class "nan".
+    if array.ndim not in (1, 2):
+        raise InputError(f"labels have shape {array.shape}; give one label per image, or one-hot rows")
+    if len(array) != count:
+        raise InputError(f"there are {count:,} images but {len(array):,} labels; give one label per image")
+    if array.ndim == 2 and array.shape[1] != 1:
+        ones = array == 1
+        if not (ones | (array == 0)).all() or (ones.sum(axis=1) != 1).any():
+            raise InputError(f"labels of shape {array.shape} are not one-hot; give each image exactly one class")
+        array = ones.argmax(axis=1)
+    return [class_name(label) for label in array.ravel().tolist()]

@@ -1,0 +1,80 @@
+"""Images that were found but not decoded, and the parts of a data set that they form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+Item = str | Image.Image | np.ndarray
+"""A file's path, a PIL image, or (H, W, C) pixels of uint8 or uint16."""
+
+ROLES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
+}
+"""The names that people give to parts of a data set, in lower case, and the part that each means."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Source:
+    """Images that were found but not decoded, each with a name (its path or row number) and perhaps a class name."""
+
+    items: list[Item] | np.ndarray
+    names: Sequence[str]
+    labels: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Source of {len(self):,} {'unlabeled' if self.labels is None else 'labeled'} images>"
+
+    @property
+    def paths(self) -> list[Path] | None:
+        """The images' files, or None unless every image is a file."""
+        return [Path(name) for name in self.names] if all(isinstance(item, str) for item in self.items) else None
+
+    def take(self, rows: np.ndarray) -> "Source":
+        """The images at `rows` (positions or a boolean mask), in that order."""
+        chosen = np.arange(len(self))[rows].tolist()
+        items = self.items[chosen] if isinstance(self.items, np.ndarray) else [self.items[row] for row in chosen]
+        labels = None if self.labels is None else [self.labels[row] for row in chosen]
+        return Source(items, [self.names[row] for row in chosen], labels)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A data set's parts, each None when absent, and notes for the user. Labeled data without splits is `train`."""
+
+    train: Source | None = None
+    val: Source | None = None
+    test: Source | None = None
+    unlabeled: Source | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+Part = tuple[str, Source]
+"""What a reader finds: a value of `ROLES`, and images among which the label "" marks an unlabeled one."""
+
+
+def source_of(items: Sequence[Item] | np.ndarray, labels: Sequence[str] | None = None) -> Source:
+    """Name files by their paths and other images by their row numbers."""
+    if isinstance(items, np.ndarray):
+        return Source(items, list(map(str, range(len(items)))), labels)
+    return Source(list(items), [item if isinstance(item, str) else str(row) for row, item in enumerate(items)], labels)
+
+
+def join(sources: Sequence[Source]) -> Source:
+    """The sources end to end, labeled only if all of them are. A single one is not copied."""
+    if len(sources) == 1:
+        return sources[0]
+    arrays = [source.items for source in sources if isinstance(source.items, np.ndarray)]
+    stackable = len(arrays) == len(sources) and len({(array.shape[1:], array.dtype) for array in arrays}) == 1
+    items = np.concatenate(arrays) if stackable else [item for source in sources for item in source.items]
+    names = [name for source in sources for name in source.names]
+    labels = [label for source in sources for label in source.labels or ()]
+    return Source(items, names, labels if len(labels) == len(names) else None)

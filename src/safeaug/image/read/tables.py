@@ -1,0 +1,93 @@
+"""Tables with a column of image paths and perhaps columns of labels and splits."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safeaug.core.errors import InputError, listing
+from safeaug.image.read.labels import class_name
+from safeaug.image.read.pictures import is_image_name
+from safeaug.image.read.source import ROLES, Part, source_of
+from safeaug.table.files import find_column, read_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PATH_COLUMN = re.compile(r"(image|img|file)?[-_ ]?(path|file|filename|name)?", re.IGNORECASE)
+_LABEL_COLUMN = re.compile(r"(label|class|target|category)(s|es)?([-_ ]?(name|id))?|y", re.IGNORECASE)
+_ID_COLUMN = re.compile(r"(.*[-_ ])?(id|index)|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
+_SPLIT_COLUMN = re.compile(r"split|set|subset", re.IGNORECASE)
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
+
+
+def read_image_table(path: Path, target: str | None, notes: list[str], *, labeled: bool) -> list[Part]:
+    """The table's images in row order, with one part for each run of rows in the same split."""
+    table = read_table(path)
+    target = find_column(table, target) if labeled and target is not None else None
+    paths = _path_column(table, path, target)
+    splits = _split_column(table, target)
+    if labeled and target is None:
+        target = _label_column([column for column in table if column not in (paths, splits)], path, notes)
+    files = _files(table[paths], path)
+    labels = None if target is None else _labels(table[target].tolist())
+    roles = [ROLES[cell.lower() or "train"] for cell in table[splits]] if splits else ["train"] * len(files)
+    runs = [(role, list(rows)) for role, rows in groupby(range(len(files)), key=roles.__getitem__)]
+    return [
+        (role, source_of([files[row] for row in rows], labels and [labels[row] for row in rows])) for role, rows in runs
+    ]
+
+
+def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
+    if any(map(is_image_name, table.columns)):
+        raise InputError(f"{path} has no header; add a first row that names the columns, such as path,label")
+
+    def holds_paths(column: str) -> bool:
+        return 2 * sum(map(is_image_name, table[column])) >= max(1, sum(map(bool, table[column])))
+
+    columns = [column for column in table if column != target and holds_paths(column)]
+    if not columns:
+        raise InputError(
+            f"no column of {path} ({listing(list(table))}) holds image paths; add one with cells like images/1.jpg"
+        )
+    evident = columns if len(columns) == 1 else list(filter(_PATH_COLUMN.fullmatch, columns))
+    if len(evident) != 1:
+        raise InputError(f"several columns of {path} hold image paths ({listing(columns)}); name only one of them path")
+    return evident[0]
+
+
+def _split_column(table: "pd.DataFrame", target: str | None) -> str | None:
+    named = [column for column in table if column != target and _SPLIT_COLUMN.fullmatch(column)]
+    return next((column for column in named if all(cell.lower() in ROLES for cell in table[column] if cell)), None)
+
+
+def _label_column(columns: list[str], path: Path, notes: list[str]) -> str | None:
+    """The one column named like a label, or else the only one that is not an id; None if there is no candidate."""
+    named = list(filter(_LABEL_COLUMN.fullmatch, columns))
+    candidates = named or [column for column in columns if not _ID_COLUMN.fullmatch(column)]
+    if len(candidates) > 1:
+        raise InputError(f"cannot tell which column of {path} holds the labels: {listing(candidates)}; use --target")
+    if candidates and not named:
+        notes.append(f"Took the labels from the column {candidates[0]!r}.")
+    return candidates[0] if candidates else None
+
+
+def _labels(cells: list[str]) -> list[str]:
+    """A column of plain numbers is read as numbers, so that 3.0 and 3 are one class. Any other stays text."""
+    numeric = all(_DECIMAL.fullmatch(cell) for cell in set(cells) if cell)
+    return [class_name(float(cell.replace(",", ".")) if numeric and cell else cell) for cell in cells]
+
+
+def _files(cells: "pd.Series", table: Path) -> list[str]:
+    files = [table.parent / cell.replace("\\", "/") for cell in cells]
+    missing = [
+        f"{cell or 'an empty cell'} (row {row})"
+        for (row, cell), file in zip(cells.items(), files, strict=True)
+        if not file.is_file()
+    ]
+    if missing:
+        raise InputError(
+            f"{table} names files that do not exist: {listing(missing)}; "
+            f"correct or remove those rows (paths are relative to {table.parent.absolute()})"
+        )
+    return list(map(str, files))
