@@ -5,8 +5,9 @@ import gzip
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
+from statistics import multimode
 from typing import TYPE_CHECKING
 
 from safeaug.core.errors import InputError, listing, unknown
@@ -25,10 +26,11 @@ def is_table(path: Path) -> bool:
     return _suffix(path) in _READERS
 
 
-def read_table(path: Path) -> "pd.DataFrame":
+def read_table(path: Path, *, is_data: Callable[[str], bool] = lambda cell: False) -> "pd.DataFrame":
     """Read a CSV, TSV, JSON Lines, Parquet or xlsx file. Every cell is stripped text, and "" when it is empty.
 
     Empty rows and titles above the header are dropped. The index holds row numbers as a spreadsheet shows them.
+    `is_data` recognises cells that no header holds, which tells a header from a title as wide as the table.
     """
     import pandas as pd
 
@@ -40,7 +42,8 @@ def read_table(path: Path) -> "pd.DataFrame":
         raise InputError(f"cannot read {path} as a {_suffix(path)} table ({error}); fix it or save it again") from error
     if len(cells) > MAX_ROWS:
         raise InputError(f"{path} has more than {MAX_ROWS:,} rows; give a part of it")
-    header, body = _split_header({number: row for number, row in enumerate(cells, 1) if any(row)}, path)
+    rows = {number: row for number, row in enumerate(cells, 1) if any(row)}
+    header, body = _split_at(_header_number(rows, path, is_data), rows, path)
     return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=object)
 
 
@@ -65,14 +68,24 @@ def cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
-def _split_header(rows: dict[int, list[str]], path: Path) -> tuple[list[str], dict[int, list[str]]]:
-    """Distinct column names, and the rows below them at the same width. The header is the first full-width row."""
-    if len(rows) < 2:
-        raise InputError(f"{path} has no rows of data; a table needs a header and at least one row")
+def _header_number(rows: dict[int, list[str]], path: Path, is_data: Callable[[str], bool]) -> int:
+    """The last of the fullest rows above the data if `is_data` finds any, and otherwise the first full-width row."""
+    if not rows:
+        raise InputError(f"{path} is empty; a table needs a header and at least one row")
     sample = dict(islice(rows.items(), _SAMPLE_ROWS))
-    candidates = {number: row for number, row in sample.items() if sum(map(bool, row)) > 1} or sample
-    usual = Counter(map(_width, candidates.values())).most_common(1)[0][0]
-    start = next(number for number, row in candidates.items() if _width(row) >= usual)
+    filled = {number: sum(map(bool, row)) for number, row in sample.items()}
+    above = list(takewhile(lambda number: not any(map(is_data, sample[number])), sample))
+    if not above:
+        raise InputError(f"{path} has no header; add a first row that names the columns")
+    if len(above) < len(sample):
+        return max(reversed(above), key=filled.__getitem__)
+    widths = {number: _width(row) for number, row in sample.items() if filled[number] > 1} or filled
+    usual = max(multimode(widths.values()))
+    return next(number for number, width in widths.items() if width >= usual)
+
+
+def _split_at(start: int, rows: dict[int, list[str]], path: Path) -> tuple[list[str], dict[int, list[str]]]:
+    """Distinct column names from row `start`, and the rows below it at the same width."""
     names = rows[start][: _width(rows[start])]
     body = {number: row for number, row in rows.items() if number > start and row != rows[start]}
     if long := [number for number, row in body.items() if any(row[len(names) :])]:
@@ -81,7 +94,7 @@ def _split_header(rows: dict[int, list[str]], path: Path) -> tuple[list[str], di
             "name every column, and quote cells that hold the separator"
         )
     if not body:
-        raise InputError(f"{path} has no rows below its header ({listing(names)}); give each column a name in row 1")
+        raise InputError(f"{path} has no rows below its header ({listing(names)}); add at least one")
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{path} has more than one column named {listing(repeated)}; give each its own name")
     header = [name or f"Unnamed: {position}" for position, name in enumerate(names)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,6 +27,14 @@ def class_order(labels: Iterable[str]) -> tuple[str, ...]:
     ('2', '10', 'cat')
     """
     return tuple(sorted(set(labels), key=natural_key))
+
+
+def lookalikes(labels: Iterable[str]) -> list[str]:
+    """Groups of names, as "Dog / dog.", that differ only in letter case, letter width or a final full stop."""
+    groups = defaultdict(list)
+    for name in class_order(labels):
+        groups[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    return [" / ".join(names) for names in groups.values() if len(names) > 1]
 
 
 def class_name(label: object) -> str:

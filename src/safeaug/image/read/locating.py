@@ -10,6 +10,7 @@ import numpy as np
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.archives import is_idx, read_idx, read_npy, read_npz
 from safeaug.image.read.folders import list_folder, read_folder
+from safeaug.image.read.labels import lookalikes
 from safeaug.image.read.objects import read_objects
 from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Catalogue, Part, Source, join, source_of
@@ -44,6 +45,8 @@ def locate(data: object, *, target: str | None = None) -> Catalogue:
         notes.append(
             f"Did not use {len(unused):,} test images that have no class folder or label: {listing(unused, 3)}."
         )
+    if alike := lookalikes(label for _, source in parts for label in source.labels or ()):
+        notes.append(f"Kept these similar names as separate classes; spell them alike to merge them: {listing(alike)}.")
     return Catalogue(**{role: join(sources) for role, sources in groups.items()}, notes=notes)
 
 

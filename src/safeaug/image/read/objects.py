@@ -21,7 +21,7 @@ def read_objects(data: Any, *, labeled: bool) -> Source:
 
 def _items(images: Any) -> list[Item] | np.ndarray:
     if isinstance(images, Image.Image):
-        return [images]
+        images = [images]
     if hasattr(images, "__array__"):
         array = as_array(images, "images")
         if array.ndim != 1 or array.dtype.kind not in "OU":
@@ -29,7 +29,7 @@ def _items(images: Any) -> list[Item] | np.ndarray:
         images = array.tolist()
     if not isinstance(images, list | tuple):
         raise InputError(
-            f"cannot read images from a {type(images).__name__}; give a path, an array, a list of images, "
+            f"cannot read images from type {type(images).__name__}; give a path, an array, a list of images, "
             "or an (images, labels) pair"
         )
     if not images:
@@ -40,7 +40,7 @@ def _items(images: Any) -> list[Item] | np.ndarray:
 def _item(image: object) -> Item:
     if isinstance(image, str | os.PathLike):
         return os.fsdecode(image)
-    return image if isinstance(image, Image.Image) else as_image(image)
+    return image if isinstance(image, Image.Image) and all(image.size) else as_image(image)
 
 
 def _is_pair(data: Any) -> bool:

@@ -17,7 +17,7 @@ _SUFFIXES = (*JPEG_SUFFIXES, ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", "
 _NETPBM = (".pbm", ".pgm", ".ppm", ".pnm")
 # Pillow needs a plug-in for these, or would read only a raw photo's thumbnail.
 _FOREIGN = (".heic", ".heif", ".jxl", ".dcm", ".svg", ".exr", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf")
-_GREY_MODES = {"1", "L", "LA", "La", "F"}
+_GREY_MODES = {"1", "L", "LA", "F"}
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,

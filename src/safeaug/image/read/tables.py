@@ -23,7 +23,7 @@ _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
 
 def read_image_table(path: Path, target: str | None, notes: list[str], *, labeled: bool) -> list[Part]:
     """The table's images in row order, with one part for each run of rows in the same split."""
-    table = read_table(path)
+    table = read_table(path, is_data=is_image_name)
     target = find_column(table, target) if labeled and target is not None else None
     paths = _path_column(table, path, target)
     splits = _split_column(table, target)
@@ -39,9 +39,6 @@ def read_image_table(path: Path, target: str | None, notes: list[str], *, labele
 
 
 def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
-    if any(map(is_image_name, table.columns)):
-        raise InputError(f"{path} has no header; add a first row that names the columns, such as path,label")
-
     def holds_paths(column: str) -> bool:
         return 2 * sum(map(is_image_name, table[column])) >= max(1, sum(map(bool, table[column])))
 
