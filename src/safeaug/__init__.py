@@ -1,0 +1,1 @@
+from safeaug.core.policy import Policy, Stage, Step

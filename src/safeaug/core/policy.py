@@ -1,0 +1,212 @@
+"""Policies: immutable descriptions of random augmentation, stored as versioned JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cache, cached_property
+from importlib import import_module
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from safeaug.core.errors import InputError, unknown
+from safeaug.core.op import Op
+from safeaug.core.plan import Sampler
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 8 << 20
+MAX_DEPTH = 256
+MODALITIES = ("image",)
+
+Inputs = TypeVar("Inputs")
+
+
+@cache
+def _modality(name: str) -> ModuleType:
+    """The package that holds a modality's `OPS` and `apply`, found by name so that the core depends on none."""
+    return import_module(f"safeaug.{name}")
+
+
+def _unit(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{what} must be a number from 0 to 1, got {value!r}")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Step:
+    """Apply `op` with `probability`, at a magnitude drawn uniformly from the range (low, high)."""
+
+    op: str
+    magnitude: tuple[float, float] = (1.0, 1.0)
+    probability: float = 1.0
+
+    def __post_init__(self) -> None:
+        ends = self.magnitude if isinstance(self.magnitude, tuple | list) else (self.magnitude,) * 2
+        span = tuple(_unit(end, f"the magnitude of {self.op}") for end in ends)
+        if len(span) != 2 or span[0] > span[1]:
+            raise InputError(f"the magnitude of {self.op} must be a number or a range (low, high), got {ends!r}")
+        object.__setattr__(self, "magnitude", span)
+        object.__setattr__(self, "probability", _unit(self.probability, f"the probability of {self.op}"))
+
+    @classmethod
+    def up_to(cls, op: Op, magnitude: float, probability: float = 1.0) -> Step:
+        """The usual reading of one magnitude: anywhere between the two directions of a signed op, else exactly it."""
+        return cls(op.name, (0.0 if op.kind == "signed" else magnitude, magnitude), probability)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Pick one of `choices` per example, in proportion to `weights` (equally if None), and run its steps in order.
+
+    An empty choice leaves the example alone.
+    """
+
+    choices: tuple[tuple[Step, ...], ...]
+    weights: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "choices", tuple(map(tuple, self.choices)))
+        if not self.choices:
+            raise InputError("a stage needs at least one choice")
+        if self.weights is not None:
+            weights = tuple(map(float, self.weights))
+            if len(weights) != len(self.choices) or min(weights) < 0 or not 0 < sum(weights) < float("inf"):
+                raise InputError(f"a stage needs one finite weight of 0 or more per choice, not all 0; got {weights}")
+            object.__setattr__(self, "weights", weights)
+
+    @classmethod
+    def of(cls, *steps: Step) -> Stage:
+        """A stage with nothing to choose: it runs `steps` in order."""
+        return cls((steps,))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Stages applied in order, with every decision and parameter drawn afresh for each example.
+
+    `fill` is the colour, as a grey level or (red, green, blue) from 0 to 255, of pixels that an image op uncovers.
+
+    >>> import numpy as np
+    >>> mirror = Policy((Stage.of(Step("hflip")),))
+    >>> mirror(np.array([[1, 2, 3, 4]], dtype=np.uint8))
+    array([[4, 3, 2, 1]], dtype=uint8)
+    """
+
+    stages: tuple[Stage, ...] = ()
+    name: str = "custom"
+    modality: str = "image"
+    fill: int | tuple[int, int, int] = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stages", tuple(self.stages))
+        if not isinstance(self.name, str):
+            raise InputError(f"a policy's name must be text, got {self.name!r}")
+        if self.modality not in MODALITIES:
+            raise unknown("modality", self.modality, MODALITIES)
+        known = _modality(self.modality).OPS
+        for step in self.steps():
+            if step.op not in known:
+                raise unknown("op", step.op, known)
+        if sum(max(1, *map(len, stage.choices)) for stage in self.stages) > MAX_DEPTH:
+            raise InputError(f"a policy may apply at most {MAX_DEPTH} steps to one example")
+        levels = tuple(self.fill) if isinstance(self.fill, tuple | list) else (self.fill,)
+        if len(levels) not in (1, 3) or not all(isinstance(v, Integral) and 0 <= int(v) <= 255 for v in levels):
+            raise InputError(f"fill must be a whole grey level from 0 to 255, or three for RGB; got {self.fill!r}")
+        object.__setattr__(self, "fill", tuple(map(int, levels)) if len(levels) == 3 else int(levels[0]))
+
+    def __call__(
+        self,
+        inputs: Inputs,
+        *,
+        seed: int | None = None,
+        epoch: int = 0,
+        index: Any = 0,
+        view: int = 0,
+        threads: int | None = None,
+    ) -> Inputs:
+        """Augment one example or a batch, and return the same type. The input is left as it was.
+
+        Without `seed`, each call draws afresh. With it, an example's draw depends on (`seed`, `epoch`, its index,
+        `view`) and nothing else. `index` is one index per example, or the first of a consecutive run.
+        `threads` defaults to all cores for large batches, and to one inside a worker process.
+        """
+        return _modality(self.modality).apply(
+            self, inputs, seed=seed, epoch=epoch, index=index, view=view, threads=threads
+        )
+
+    def __add__(self, other: Policy) -> Policy:
+        """This policy and then `other`. They share one fill: the one that either has set."""
+        if not isinstance(other, Policy):
+            return NotImplemented
+        if self.fill and other.fill and self.fill != other.fill:
+            raise InputError(f"cannot join policies with different fills, {self.fill} and {other.fill}")
+        return Policy(self.stages + other.stages, f"{self.name} + {other.name}", self.modality, self.fill or other.fill)
+
+    def __str__(self) -> str:
+        ops = ", ".join(dict.fromkeys(step.op for step in self.steps()))
+        return f"{self.name} ({ops or 'no augmentation'})"
+
+    def steps(self) -> Iterator[Step]:
+        """Every step of every choice, in order."""
+        return (step for stage in self.stages for choice in stage.choices for step in choice)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """This policy as tables, from which a batch's draws are made at once."""
+        return Sampler(self.stages)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Policy:
+        """Rebuild a policy from its JSON form. An unknown key or op is an error that names it."""
+        if not isinstance(stored, Mapping) or "format_version" not in stored or "stages" not in stored:
+            raise InputError("this is not a policy: it needs the keys 'format_version' and 'stages'")
+        if stored["format_version"] != FORMAT_VERSION:
+            raise InputError(f"this release cannot read policy format {stored['format_version']!r}; upgrade safeaug")
+
+        def stage(entry: Mapping[str, Any]) -> Stage:
+            choices = _checked(Stage, entry)["choices"]
+            steps = tuple(tuple(Step(**_checked(Step, step)) for step in choice) for choice in choices)
+            return Stage(steps, entry.get("weights"))
+
+        options = _checked(cls, {key: value for key, value in stored.items() if key != "format_version"})
+        try:
+            return cls(**{**options, "stages": tuple(map(stage, options["stages"]))})
+        except InputError:
+            raise
+        except (TypeError, KeyError, ValueError, OverflowError) as error:
+            raise InputError(f"the policy is malformed: {error!r}") from error
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the policy as JSON."""
+        Path(path).write_text(json.dumps(self.to_dict(), indent=1) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Policy:
+        """Read a policy file, or the policy of a run folder."""
+        file = Path(path) / "policy.json" if Path(path).is_dir() else Path(path)
+        try:
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise InputError(f"a policy file may be at most {MAX_FILE_BYTES >> 20} MiB")
+            return cls.from_dict(json.loads(file.read_bytes()))
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"cannot read the policy {file}: {getattr(error, 'strerror', error)}") from error
+
+
+def _checked(kind: Any, entry: Any) -> Mapping[str, Any]:
+    """Return `entry` if it is a mapping whose keys are all fields of the dataclass `kind`."""
+    what, names = kind.__name__.lower(), [field.name for field in fields(kind)]
+    if not isinstance(entry, Mapping):
+        raise InputError(f"a {what} must be a JSON object, got {entry!r:.80}")
+    for key in entry:
+        if key not in names:
+            raise unknown(f"{what} option", key, names)
+    return entry
