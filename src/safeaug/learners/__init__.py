@@ -1,0 +1,1 @@
+"""Learners: what the audit fits and scores."""

@@ -1,0 +1,78 @@
+"""The learner that trains a neural network."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from safeaug.core.budget import Clock
+from safeaug.core.dataset import Dataset
+from safeaug.core.errors import InputError
+from safeaug.core.learner import Cost
+from safeaug.core.policy import Policy
+from safeaug.train import Examples, Objective, loop, plain
+from safeaug.train.hardware import as_input, seeded
+from safeaug.train.models import Architecture
+from safeaug.train.pace import Pace
+
+
+@dataclass(frozen=True)
+class Network:
+    """An architecture, for images of `channels` and so many `classes`, on a device."""
+
+    architecture: Architecture
+    channels: int
+    classes: int
+    device: torch.device
+
+    @property
+    def name(self) -> str:
+        return self.architecture.name
+
+    def new(self, seed: int) -> nn.Module:
+        """An untrained model."""
+        with seeded(seed, self.device):
+            return self.architecture.build(self.channels, self.classes).to(self.device)
+
+    def train(self, objective: Objective, pace: Pace, *, seed: int, start: nn.Module | None = None) -> nn.Module:
+        """A model trained on any objective, from scratch or onward from a copy of `start`."""
+        model = self.new(seed) if start is None else copy.deepcopy(start)
+        loop.train(model, objective, self.architecture.optimizers(model), pace, seed)
+        return model
+
+    def fit(self, data: Dataset, policy: Policy, *, steps: int, seed: int, start: nn.Module | None = None) -> nn.Module:
+        return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start)
+
+    def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
+        return loop.logits(model, inputs)
+
+    def check(self, inputs: np.ndarray) -> None:
+        """Raise unless the model turns such inputs into one logit per class."""
+        model, batch = self.new(0).eval(), as_input(inputs[:2], self.device)
+        wanted = f"{self.name} must turn float images of shape {tuple(batch.shape)} into logits of shape"
+        try:
+            with torch.no_grad():
+                output = model(batch)
+        except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+            raise InputError(f"{wanted} {(len(batch), self.classes)}, but it raised: {error}") from error
+        if (found := getattr(output, "shape", type(output))) != (len(batch), self.classes):
+            raise InputError(f"{wanted} {(len(batch), self.classes)}, but it gave {found}")
+
+    def cost(self, data: Dataset) -> Cost:
+        model, times = self.new(0), []
+
+        def timed_rates() -> Iterator[float]:
+            while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < 0.2):
+                stopwatch = Clock(0)
+                yield 0.1
+                times.append(stopwatch.used)
+
+        loop.train(model, self._plain(data, Policy()), self.architecture.optimizers(model), timed_rates(), seed=0)
+        step = float(np.median(times[1:]))  # The first step also builds the convolution kernels.
+        return Cost(step, step / self.architecture.batch_size / 3)  # A backward pass costs about two forward ones.
+
+    def _plain(self, data: Dataset, policy: Policy) -> Objective:
+        return plain(Examples(data.inputs, data.labels), policy, batch_size=self.architecture.batch_size)

@@ -1,0 +1,69 @@
+"""Devices, number formats, and keeping our seeds and thread counts out of the caller's program."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from safeaug.core.errors import InputError
+
+
+def find_device(name: str | torch.device = "auto") -> torch.device:
+    """The named device, checked; "auto" is a CUDA GPU if there is one, else the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"the device {str(name)!r} is not available here; try --device cpu") from error
+    return probe.device
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it, since emulating it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """Compute in `fast_dtype`."""
+    return torch.autocast(device.type, torch.bfloat16, enabled and fast_dtype(device) == torch.bfloat16)
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+def as_input(images: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """What every model takes: NCHW floats from 0 to 1. An array is uint8 NHWC; a tensor is NCHW already."""
+    batch = torch.tensor(images).permute(0, 3, 1, 2) if isinstance(images, np.ndarray) else images
+    batch = batch.to(device)
+    return batch / 255 if batch.dtype == torch.uint8 else batch
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's global generators for initialisation and dropout, and put them back afterwards."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        yield
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Use `count` threads for a while. Sums round differently with another count."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,54 @@
+"""The one training loop, and scoring."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from safeaug.core.errors import InputError
+from safeaug.train.hardware import as_input, autocast, device_of, seeded
+from safeaug.train.objective import Objective
+
+_SCORED_VALUES = 1 << 19  # Input values per scoring batch: larger ones fall out of the cache and run slower.
+
+
+def train(
+    model: nn.Module, objective: Objective, optimizers: Sequence[Optimizer], rates: Iterable[float], seed: int
+) -> None:
+    """Take one step for each of `rates`, which scale the optimizers' learning rates."""
+    device = device_of(model)
+    peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+    model.train()
+    with seeded(seed, device), torch.enable_grad():
+        for step, rate in enumerate(rates):
+            for group, peak in peaks:
+                group["lr"] = peak * rate
+            with autocast(device):
+                loss = objective.loss(model, step, seed)
+            if not loss.isfinite():
+                raise InputError(f"the loss became {loss.item()} at step {step}: the model overflows on this data")
+            loss.backward()
+            for optimizer in optimizers:
+                optimizer.step()
+            model.zero_grad()
+    model.eval()
+
+
+def logits(model: nn.Module, inputs: Any, *, fast: bool = True) -> np.ndarray:
+    """(n, classes) float32 outputs in evaluation mode; `fast` allows bfloat16. The model is left as it was."""
+    device = device_of(model)
+    modes = [(module, module.training) for module in model.modules()]
+    size = max(8, _SCORED_VALUES // int(np.prod(inputs.shape[1:])))
+    size = size if device.type == "cpu" else 16 * size
+    model.eval()
+    try:
+        with torch.no_grad(), autocast(device, fast):
+            starts = range(0, len(inputs), size)
+            parts = [model(as_input(inputs[start : start + size], device)).float() for start in starts]
+    finally:
+        for module, training in modes:
+            module.training = training
+    return torch.cat(parts).cpu().numpy()

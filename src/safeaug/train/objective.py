@@ -1,0 +1,120 @@
+"""An objective is a weighted sum of terms. It owns no optimizer and keeps no state, so it works in anyone's loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from safeaug.core.errors import InputError
+from safeaug.core.keys import derive
+from safeaug.train.hardware import as_input, device_of
+from safeaug.train.losses import cross_entropy
+
+
+class Batch(NamedTuple):
+    """Examples on their way through a term's stages."""
+
+    inputs: Any
+    """uint8 NHWC as an array, or NCHW as a tensor."""
+    targets: np.ndarray
+    """(n,) class indices, or (n, classes) probabilities."""
+    weights: np.ndarray
+    """(n,), multiplying each example's loss."""
+    origins: np.ndarray
+    """(n,), each example's row in its source."""
+    visits: np.ndarray
+    """(n,), a number for each pair of epoch and example, by which random draws are keyed."""
+
+
+Stage = Callable[[Batch, nn.Module, int], Batch]
+"""Takes a batch, the model being trained and a seed."""
+
+
+@lru_cache(maxsize=16)
+def _order(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng(derive(seed, epoch)).permutation(count)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """A term's source: `inputs`, and `targets` as class indices or probabilities. Each epoch visits each once."""
+
+    inputs: Any
+    targets: np.ndarray
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "targets", np.asarray(self.targets))
+        if not 0 < len(self.inputs) == len(self.targets):
+            raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
+
+    def batch(self, step: int, size: int, seed: int) -> Batch:
+        """The batch for `step`, whatever steps came before."""
+        count = len(self.targets)
+        epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), count)
+        rows = np.concatenate([_order(count, seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+        return Batch(self.inputs[rows], self.targets[rows], np.ones(size, np.float32), rows, epochs * count + rows)
+
+
+@dataclass(frozen=True)
+class Term:
+    """`weight` times the mean `loss` of `size` examples from `source`, after `stages`."""
+
+    name: str
+    source: Examples
+    weight: float = 1.0
+    size: int = 64
+    stages: tuple[Stage, ...] = ()
+    loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight < float("inf") or self.size < 1:
+            raise InputError(f"the {self.name} term needs a finite weight of 0 or more and a size of 1 or more")
+
+    def batch(self, model: nn.Module, step: int, seed: int) -> Batch:
+        batch = self.source.batch(step, self.size, seed)
+        for number, stage in enumerate(self.stages):
+            batch = stage(batch, model, derive(seed, number))
+        return batch
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The weighted mean of `terms`. Weights are scaled to sum to 1, so a new term does not raise the learning rate.
+
+    >>> images, labels = np.zeros((10, 4, 4, 1), np.uint8), np.arange(10) % 2
+    >>> objective = Objective((Term("clean", Examples(images, labels)),))
+    >>> model = nn.Sequential(nn.Flatten(), nn.Linear(16, 2))
+    >>> objective.loss(model, step=0).backward()
+    """
+
+    terms: tuple[Term, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "terms", tuple(term for term in self.terms if term.weight > 0))
+        if not self.terms or len(self.weights) != len(self.terms):
+            raise InputError("an objective needs at least one term with a weight above 0, and distinct names")
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each term's share, by name."""
+        total = sum(term.weight for term in self.terms)
+        return {term.name: term.weight / total for term in self.terms}
+
+    def loss(self, model: nn.Module, step: int, seed: int = 0) -> Tensor:
+        """The loss for `step`. `model` takes NCHW floats from 0 to 1, and sees all the terms' inputs in one pass."""
+        device = device_of(model)
+        batches = [term.batch(model, step, derive(seed, number)) for number, term in enumerate(self.terms)]
+        outputs = model(torch.cat([as_input(batch.inputs, device) for batch in batches]))
+        parts = outputs.split([len(batch.weights) for batch in batches])
+        total = outputs.new_zeros((), dtype=torch.float32)
+        for term, share, batch, logits in zip(self.terms, self.weights.values(), batches, parts, strict=True):
+            targets = torch.as_tensor(batch.targets, device=device)
+            if targets.ndim == 1:
+                targets = nn.functional.one_hot(targets.long(), logits.shape[1])
+            losses = term.loss(logits, targets.float())
+            total = total + share * (losses * torch.as_tensor(batch.weights, device=device)).mean()
+        return total

@@ -1,0 +1,37 @@
+"""A learning-rate schedule that always ends on time, and can be replayed step for step."""
+
+from collections.abc import Iterator, Sequence
+
+from safeaug.core.budget import Clock
+
+LEGS = 20
+
+
+class Pace:
+    """Yields, for each step, the learning rate as a share of its peak: up for a tenth of the way, then down to zero.
+
+    The way is cut into legs with one rate each. A leg ends after its share of `steps` or its share of the clock,
+    whichever comes first, so the rate comes down in time however the machine's speed changes. `taken` then holds each
+    leg's steps, and `Pace(taken)` repeats them.
+    """
+
+    def __init__(self, steps: int | Sequence[int], clock: Clock | None = None) -> None:
+        if isinstance(steps, int):
+            steps = [steps * (leg + 1) // LEGS - steps * leg // LEGS for leg in range(LEGS)]
+        self.wanted = list(steps)
+        self.taken: list[int] = []
+        self._clock = clock
+
+    def __iter__(self) -> Iterator[float]:
+        self.taken = [0] * LEGS
+        step_seconds = 0.0
+        for leg, wanted in enumerate(self.wanted):
+            progress = (leg + 0.5) / LEGS
+            while self.taken[leg] < wanted and not (any(self.taken) and self._late(leg, step_seconds)):
+                stopwatch = Clock(0)
+                yield min(progress / 0.1, (1 - progress) / 0.9)
+                self.taken[leg] += 1
+                step_seconds = stopwatch.used
+
+    def _late(self, leg: int, step_seconds: float) -> bool:
+        return self._clock is not None and self._clock.used + step_seconds > self._clock.seconds * (leg + 1) / LEGS
