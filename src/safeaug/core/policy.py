@@ -164,6 +164,12 @@ class Policy:
         """The JSON form."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
+    def to_json(self) -> str:
+        """The text of a policy file, with one stage to a line."""
+        stored = self.to_dict()
+        stages = ",".join(f"\n {json.dumps(stage)}" for stage in stored.pop("stages"))
+        return f'{json.dumps(stored)[:-1]}, "stages": [{stages}\n]}}\n'
+
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Policy:
         """Rebuild a policy from its JSON form. An unknown key or op is an error that names it."""
@@ -187,7 +193,7 @@ class Policy:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the policy as JSON."""
-        Path(path).write_text(json.dumps(self.to_dict(), indent=1) + "\n", encoding="utf-8")
+        Path(path).write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Policy:

@@ -15,7 +15,9 @@ from safeaug.image.primitives import Primitive
 
 Array = np.ndarray
 
-_kernel = njit(error_model="numpy", fastmath={"nnan", "ninf", "nsz", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_kernel = njit(
+    error_model="numpy", fastmath={"nnan", "ninf", "nsz", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 _BLOCK = 1024  # Pixels warped at a time: their coordinates and neighbours stay in the L1 cache.
 _EVEN_BYTES = 0x00FF00FF
 

@@ -15,13 +15,22 @@ _FACTORS = ("brightness", "saturation", "contrast", "sharpness")
 _STANDARD = {
     **_WHOLE_RANGE,
     **dict.fromkeys(_FACTORS, 0.9),
-    **{"rotate": 30 / 180, "shear_x": 0.3, "shear_y": 0.3, "posterize": 4 / 7},
-    **{"translate_x": 10 / 16, "translate_y": 10 / 16},
+    "rotate": 30 / 180,
+    "shear_x": 0.3,
+    "shear_y": 0.3,
+    "posterize": 4 / 7,
+    "translate_x": 10 / 16,
+    "translate_y": 10 / 16,
 }
 _WIDE = {
     **_WHOLE_RANGE,
     **dict.fromkeys(_FACTORS, 0.99),
-    **{"rotate": 135 / 180, "shear_x": 0.99, "shear_y": 0.99, "posterize": 6 / 7, "shift_x": 1.0, "shift_y": 1.0},
+    "rotate": 135 / 180,
+    "shear_x": 0.99,
+    "shear_y": 0.99,
+    "posterize": 6 / 7,
+    "shift_x": 1.0,
+    "shift_y": 1.0,
 }
 _AUTO = {**_STANDARD, "invert": 1.0, "translate_x": 300 / 331, "translate_y": 300 / 331}
 

@@ -14,6 +14,7 @@ _DEFAULT: tuple[tuple[str, float, Role], ...] = (
     ("crop", 0.4, "base"),
     ("rotate", 0.1, "usual"),
     ("vflip", 1, "bold"),
+    ("affine", 0.2, "usual"),
     ("scale", 0.3, "usual"),
     ("translate", 0.2, "usual"),
     ("cutout", 0.4, "usual"),

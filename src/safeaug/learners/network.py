@@ -1,8 +1,8 @@
 """The learner that trains a neural network."""
 
 import copy
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,8 +15,10 @@ from safeaug.core.learner import Cost
 from safeaug.core.policy import Policy
 from safeaug.train import Examples, Objective, loop, plain
 from safeaug.train.hardware import as_input, seeded
-from safeaug.train.models import Architecture
+from safeaug.train.models import Architecture, Small
 from safeaug.train.pace import Pace
+
+_ONWARD_RATE = 0.4  # A short run cannot recover from the full learning rate, and its result is mostly noise.
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,27 @@ class Network:
     def name(self) -> str:
         return self.architecture.name
 
+    def auditor(self) -> "Network":
+        """The learner to audit with. Arms need steps more than width, so the built-in network is halved."""
+        small = self.architecture
+        return replace(self, architecture=replace(small, width=small.width // 2)) if isinstance(small, Small) else self
+
     def new(self, seed: int) -> nn.Module:
         """An untrained model."""
         with seeded(seed, self.device):
             return self.architecture.build(self.channels, self.classes).to(self.device)
 
-    def train(self, objective: Objective, pace: Pace, *, seed: int, start: nn.Module | None = None) -> nn.Module:
+    def train(
+        self, objective: Objective, rates: Iterable[float], *, seed: int, start: nn.Module | None = None
+    ) -> nn.Module:
         """A model trained on any objective, from scratch or onward from a copy of `start`."""
         model = self.new(seed) if start is None else copy.deepcopy(start)
-        loop.train(model, objective, self.architecture.optimizers(model), pace, seed)
+        loop.train(model, objective, self.architecture.optimizers(model), rates, seed)
         return model
 
     def fit(self, data: Dataset, policy: Policy, *, steps: int, seed: int, start: nn.Module | None = None) -> nn.Module:
-        return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start)
+        rates = (rate * (1 if start is None else _ONWARD_RATE) for rate in Pace(steps))
+        return self.train(self._plain(data, policy), rates, seed=seed, start=start)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
         return loop.logits(model, inputs)

@@ -1,0 +1,1 @@
+"""A result in words, in pictures and as one HTML page."""

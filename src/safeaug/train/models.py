@@ -41,7 +41,7 @@ class Small:
     """Five convolutions, of widths `width` to 4 × `width`, trained from scratch with no download."""
 
     width: int = 32
-    longest: int = 64
+    longest: int = 48
     batch_size: int = 64
 
     @property

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
+from safeaug.verdicts.scores import Scores
+
 LEVEL = 0.95
 _TAIL = (1 - LEVEL) / 2
 _WIDEST = 2.0  # No change in a Brier score or an error rate can exceed it.
@@ -14,6 +16,22 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class Comparison(NamedTuple):
+    """A model against a control: the change in the Brier score, which decides the verdict, and in the error rate."""
+
+    change: Interval
+    error_change: Interval
+
+    @property
+    def verdict(self) -> str:
+        return "hurts" if self.change.low > 0 else "helps" if self.change.high < 0 else "unclear"
+
+
+def compare(new: Scores, control: Scores, groups: np.ndarray, runs: np.ndarray | None = None) -> Comparison:
+    """Compare two models' scores on the same examples; see `paired_change`."""
+    return Comparison(*(paired_change(ours - theirs, groups, runs) for ours, theirs in zip(new, control, strict=True)))
 
 
 def error_rate(wrong: np.ndarray, groups: np.ndarray | None = None) -> Interval:
@@ -26,20 +44,24 @@ def error_rate(wrong: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     return Interval(rate, float(low), float(high))
 
 
-def paired_change(changes: np.ndarray, *clusterings: np.ndarray) -> Interval:
-    """The mean of per-example `changes`, with the widest of the t intervals that the clusterings give.
+def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | None = None) -> Interval:
+    """The mean of `changes`, (examples,) or (rotations, examples), with a t interval.
 
-    Clustering by example (or group of copies) allows for which examples happened to be held out. Clustering by fold
-    also allows for the luck of each training run, which moves all of a fold's examples together.
+    One variance comes from the examples (`groups` joins copies): it allows for which ones happened to be labelled.
+    Another comes from the `runs` that produced each entry, since the luck of a training run moves all its examples
+    together. They are added, which counts some noise twice and so errs wide, with Welch's degrees of freedom.
     """
     mean = float(changes.mean())
-    half = max(_half_width(changes - mean, clusters) for clusters in clusterings)
+    clusterings = [np.broadcast_to(groups, changes.shape)] + ([] if runs is None else [runs])
+    totals = [
+        np.bincount(np.unique(one, return_inverse=True)[1].ravel(), (changes - mean).ravel()) for one in clusterings
+    ]
+    freedom = np.array([len(total) - 1 for total in totals])
+    if freedom.min() < 1:
+        return Interval(mean, -_WIDEST, _WIDEST)
+    variances = np.array([np.square(total).sum() for total in totals]) * (freedom + 1) / freedom / changes.size**2
+    if not variances.any():
+        return Interval(mean, mean, mean)
+    shares = variances / variances.sum()
+    half = float(stdtrit(1 / (shares**2 / freedom).sum(), 1 - _TAIL) * np.sqrt(variances.sum()))
     return Interval(mean, max(mean - half, -_WIDEST), min(mean + half, _WIDEST))
-
-
-def _half_width(residuals: np.ndarray, clusters: np.ndarray) -> float:
-    totals = np.bincount(np.unique(clusters, return_inverse=True)[1], residuals)
-    if len(totals) < 2:
-        return np.inf
-    error = np.sqrt(np.square(totals).sum() * len(totals) / (len(totals) - 1)) / len(residuals)
-    return float(stdtrit(len(totals) - 1, 1 - _TAIL) * error)

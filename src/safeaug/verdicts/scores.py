@@ -6,8 +6,6 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-METRIC = "calibrated Brier score"
-
 
 class Scores(NamedTuple):
     """For each example: its Brier score, from 0 to 2, and whether the prediction was wrong."""
@@ -25,15 +23,14 @@ def temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     rows, doubt = np.arange(len(labels)), 1 / (len(labels) + 2)
 
     def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits / np.exp(log_temperature), axis=1)
+        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature), axis=1)
         return -(1 - doubt) * logs[rows, labels].mean() - doubt * logs.mean()
 
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3}).x))
 
 
 def score(logits: np.ndarray, labels: np.ndarray) -> Scores:
-    """Score one model, after calibrating it on these labels, so that mere caution or boldness gains nothing."""
-    logits = logits.astype(np.float64)
-    residuals = softmax(logits / temperature(logits, labels), axis=1)
+    """The Brier score is the squared distance from the predicted probabilities to the truth."""
+    residuals = softmax(logits.astype(np.float64), axis=1)
     residuals[np.arange(len(labels)), labels] -= 1
     return Scores(np.square(residuals).sum(1), (logits.argmax(1) != labels).astype(np.float64))

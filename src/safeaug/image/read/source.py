@@ -1,5 +1,6 @@
 """Images that were found but not decoded, and the parts of a data set that they form."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,12 @@ class Source:
     def paths(self) -> list[Path] | None:
         """The images' files, or None unless every image is a file."""
         return [Path(name) for name in self.names] if all(isinstance(item, str) for item in self.items) else None
+
+    @property
+    def numbered(self) -> bool:
+        """Whether these are in-memory images with integer labels, which results should give back as integers."""
+        integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in set(self.labels or [""]))
+        return integers and not isinstance(self.items[0], str)
 
     def take(self, rows: np.ndarray) -> "Source":
         """The images at `rows` (positions or a boolean mask), in that order."""

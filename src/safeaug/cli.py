@@ -1,0 +1,183 @@
+"""The command line: it parses, calls one job, and prints. Results go to standard output, all else to standard error."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import safeaug
+from safeaug.core.errors import InputError
+
+app = typer.Typer(
+    help="Find out which data augmentations help or hurt, and train a model that keeps the benefit without the harm.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Data = Annotated[str, Argument(help="Class folders, a .npz, IDX files, or a table of image paths.", metavar="DATA")]
+RunFolder = Annotated[str, Argument(help="A folder written by fit.", metavar="RUN")]
+Target = Annotated[str | None, Option(help="A table's label column.", metavar="COLUMN")]
+Out = Annotated[str | None, Option(help="The run folder; by default a new one under runs/.", metavar="RUN")]
+Seed = Annotated[int, Option(help="The seed of every random choice.", metavar="N")]
+Budget = Annotated[str, Option(help="Time for the whole command, such as 90s, 5m or 2h.", metavar="TIME")]
+Model = Annotated[str, Option(help="auto, small, or a timm model's name or folder.", metavar="NAME")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...", metavar="NAME")]
+Ops = Annotated[str | None, Option(help="Ops to audit, such as hflip,rotate:0.25.", metavar="LIST")]
+Size = Annotated[int | None, Option(help="Read images as squares of this many pixels.", metavar="N")]
+Json = Annotated[bool, Option("--json", help="Print the result alone, as JSON.")]
+_POLICIES = "none, trivial, trivial_wide, rand_augment, auto_augment, crop_flip, a policy file or a run folder."
+Policy = Annotated[str, Option(help=f"One of {_POLICIES}", metavar="P")]
+
+
+@app.command()
+def demo(out: Out = None, seed: Seed = 0, budget: Budget = "45s", as_json: Json = False) -> None:
+    """Run the main job on handwritten digits: offline, in under a minute."""
+    _print_run(_call(safeaug.demo, locals(), progress=True), as_json)
+
+
+@app.command()
+def fit(
+    data: Data,
+    unlabeled: Annotated[str | None, Option(help="Unlabeled images.", metavar="PATH")] = None,
+    test: Annotated[str | None, Option(help="Test data, which informs no choice.", metavar="PATH")] = None,
+    target: Target = None,
+    out: Out = None,
+    seed: Seed = 0,
+    budget: Budget = "5m",
+    model: Model = "auto",
+    device: Device = "auto",
+    policy: Annotated[str, Option(help=f"auto, {_POLICIES}", metavar="P")] = "auto",
+    method: Annotated[str, Option(help="auto, plain, xreg or self_training.", metavar="NAME")] = "auto",
+    ops: Ops = None,
+    size: Size = None,
+    clean_weight: Annotated[
+        float | None, Option(help="Share of the labelled loss on unaugmented images: 0, or 0.5 for xreg.", metavar="W")
+    ] = None,
+    unlabeled_weight: Annotated[float, Option(help="λ, the weight of the unlabeled term.", metavar="W")] = 1.0,
+    pseudo_labels: Annotated[str, Option(help="hard or soft.", metavar="KIND")] = "hard",
+    repeat: Annotated[str | None, Option(help="Take an earlier run's options and step counts.", metavar="RUN")] = None,
+    as_json: Json = False,
+) -> None:
+    """Audit, choose a policy, train, and check against a baseline; write a run folder."""
+    _print_run(_call(safeaug.fit, locals(), progress=True), as_json)
+
+
+@app.command()
+def audit(
+    data: Data,
+    ops: Ops = None,
+    target: Target = None,
+    out: Out = None,
+    seed: Seed = 0,
+    budget: Budget = "5m",
+    model: Model = "auto",
+    device: Device = "auto",
+    size: Size = None,
+    as_json: Json = False,
+) -> None:
+    """Say which augmentations help or hurt; write verdicts and a report."""
+    _print_run(_call(safeaug.audit, locals(), progress=True), as_json)
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    inputs: Annotated[str, Argument(help="An image, a folder, a .npz or a table of paths.", metavar="INPUT")],
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Print input,prediction,confidence for each image, as CSV."""
+    opened = _call(safeaug.load, {"path": run, "device": device})
+    rows = _call(safeaug.predict, {"run": opened, "inputs": inputs})
+    _print_notes(opened.notes)
+    if as_json:
+        return _print_json(rows)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["input", "prediction", "confidence"])
+    writer.writerows([_as_text(row["input"]), _as_text(row["prediction"]), f"{row['confidence']:.4f}"] for row in rows)
+    return None
+
+
+@app.command()
+def evaluate(run: RunFolder, data: Data, target: Target = None, device: Device = "auto", as_json: Json = False) -> None:
+    """Measure a run's error on labelled data."""
+    figures = _call(safeaug.evaluate, locals())
+    _print_notes(figures["notes"])
+    if as_json:
+        return _print_json(figures)
+    from safeaug.report.words import percent, with_interval
+
+    balanced = percent(figures["balanced_error"])
+    return print(f"Error is {with_interval(figures)} on {figures['count']:,} images; balanced error is {balanced}.")
+
+
+@app.command()
+def augment(
+    data: Data,
+    policy: Policy,
+    out: Annotated[str, Option(help="A new folder, or a .npz file.", metavar="PATH")],
+    copies: Annotated[int, Option(help="Copies of each image.", metavar="N")] = 1,
+    target: Target = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write augmented copies of the training images."""
+    _print_path(_call(safeaug.augment, locals()), as_json)
+
+
+@app.command()
+def preview(
+    data: Data,
+    policy: Policy,
+    out: Annotated[str | None, Option(help="The picture to write; by default preview.png.", metavar="PATH")] = None,
+    target: Target = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a contact sheet that shows what a policy does."""
+    _print_path(_call(safeaug.preview, locals()), as_json)
+
+
+def _call(job: Callable[..., Any], options: dict[str, Any], **more: Any) -> Any:
+    """Call `job` with a command's options, whose names are the function's own."""
+    try:
+        return job(**{name: value for name, value in options.items() if name != "as_json"}, **more)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a name as a formula. Plain numbers, such as the class -1, stay as they are."""
+    return f"'{cell}" if re.match(r"[=+\-@\t\r]", cell) and not re.fullmatch(r"[+-]\d+(\.\d+)?", cell) else cell
+
+
+def _print_json(result: Any) -> None:
+    print(json.dumps(result, indent=1))
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _print_path(path: Any, as_json: bool) -> None:
+    print(json.dumps({"out": str(path)}) if as_json else f"Wrote {path}")
+
+
+def _print_run(run: Any, as_json: bool) -> None:
+    from safeaug.report.words import conclusion
+
+    _print_notes(run.result["notes"])
+    if as_json:
+        _print_json(run.result)
+    else:
+        print(*conclusion(run.result), sep="\n")
+    print(f"Report: {run.path / 'report.html'}", file=sys.stderr if as_json else sys.stdout)

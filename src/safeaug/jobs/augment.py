@@ -1,0 +1,114 @@
+"""Writing augmented copies of a data set, and a contact sheet that shows what a policy does."""
+
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeaug.core.errors import InputError
+from safeaug.core.policy import Policy
+from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
+from safeaug.image.read.arrays import check_size
+from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, policy_for, whole_number
+from safeaug.jobs.outputs import Place, check_new, safe_name
+from safeaug.report.pictures import as_picture, sheet, spread_over_classes
+
+MAX_COPIES = 10_000
+
+
+def augment(
+    data: Any, *, policy: PolicyOption, out: Place, copies: int = 1, target: str | None = None, seed: int = 0
+) -> Path:
+    """Write `copies` augmented copies of each training image to `out`, without the originals, and return its path.
+
+    A folder gets PNG files at their own sizes, in class folders. A `.npz` gets `x` at one size, `y` if there are
+    labels, and `origin`, each copy's row in the data. Validation and test splits are left out.
+    """
+    found, seed, out = find_policy(policy), check_seed(seed), Path(out)
+    copies = whole_number("copies", copies, 1, MAX_COPIES)
+    check_new(out)
+    source = _training_images(data, target)
+    sample = source.take(np.arange(0, len(source), -(-len(source) // 64)))
+    chosen = policy_for(decode(sample, choose_format(sample, longest=64)), found)
+    with _finished(out) as draft:
+        (_write_archive if out.suffix.lower() == ".npz" else _write_folder)(source, chosen, copies, seed, draft)
+    return out
+
+
+def preview(
+    data: Any, *, policy: PolicyOption, out: Place | None = None, target: str | None = None, seed: int = 0
+) -> Path:
+    """Write a contact sheet, by default `preview.png`, and return its path. Each row is an image, then nine draws."""
+    found, seed = find_policy(policy), check_seed(seed)
+    names = (Path(f"preview{f'-{number}' if number > 1 else ''}.png") for number in count(1))
+    out = Path(out) if out else next(name for name in names if not name.exists())
+    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise InputError(f"the contact sheet's name must end in .png, .jpg or .webp, got {out}")
+    check_new(out)
+    source = _training_images(data, target)
+    source = source.take(spread_over_classes(np.array(source.labels or [""] * len(source)), 8, seed))
+    images = decode(source, choose_format(source, longest=160))
+    chosen = policy_for(images, found)
+    with _finished(out) as draft:
+        sheet(np.stack([images, *(chosen(images, seed=seed, view=view) for view in range(9))], axis=1)).save(draft)
+    return out
+
+
+def _training_images(data: Any, target: str | None) -> Source:
+    catalogue = locate(data, target=target)
+    source = catalogue.train or catalogue.unlabeled
+    if source is None:
+        raise InputError(" ".join(["found no training images.", *catalogue.notes]))
+    return source
+
+
+@contextmanager
+def _finished(out: Path) -> Iterator[Path]:
+    """Yields a path that becomes `out` on success, so that a failure leaves nothing half written."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".safeaug-") as scratch:
+        draft = Path(scratch, f"draft{out.suffix.lower()}")
+        yield draft
+        check_new(out)
+        for made in draft.iterdir() if out.is_dir() else ():
+            made.rename(out / made.name)
+        if not out.is_dir():
+            draft.rename(out)
+
+
+def _write_archive(source: Source, policy: Policy, copies: int, seed: int, path: Path) -> None:
+    images = decode(source, choose_format(source, longest=MAX_SIZE))
+    check_size(copies * images.nbytes, f"{copies:,} copies of the images")
+    out = np.empty((copies, *images.shape), dtype=np.uint8)
+    for view in range(copies):
+        out[view] = policy(images, seed=seed, view=view)
+    arrays: dict[str, Any] = {"x": out.reshape(-1, *images.shape[1:]), "origin": np.tile(range(len(images)), copies)}
+    if source.labels is not None:
+        arrays["y"] = np.tile(np.array(source.labels).astype(int if source.numbered else str), copies)
+    np.savez(path, **arrays)
+
+
+def _write_folder(source: Source, policy: Policy, copies: int, seed: int, path: Path) -> None:
+    folders = {label: path / safe_name(label) for label in source.labels or ()}
+    if len({str(folder).casefold() for folder in folders.values()}) < len(folders):
+        raise InputError("two class names would share one folder; write to a .npz file instead")
+    for folder in (path, *folders.values()):
+        folder.mkdir()
+    files = source.paths
+
+    def write(row: int, image: np.ndarray) -> None:
+        folder = folders[source.labels[row]] if source.labels else path
+        stem = f"{row}_{safe_name(files[row].stem)}" if files else str(row)
+        for view in range(copies):
+            picture = as_picture(policy(image, seed=seed, index=row, view=view))
+            picture.save(folder / f"{stem}_{view}.png", compress_level=1)
+
+    rows = enumerate(decode_originals(source))
+    with ThreadPoolExecutor() as pool:
+        while chunk := list(islice(rows, 16)):
+            list(pool.map(write, *zip(*chunk, strict=True)))

@@ -1,0 +1,61 @@
+"""Turning the options that jobs share into objects, with a clear error for each bad one."""
+
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safeaug.core.errors import InputError, unknown
+from safeaug.core.policy import Policy
+from safeaug.image import PRESETS
+from safeaug.image.trials import background
+
+PolicyOption = str | PathLike[str] | Policy
+MAX_SIZE = 2048
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, got {value!r}")
+    return float(value)
+
+
+def check_seed(seed: Any) -> int:
+    return whole_number("the seed", seed, 0, 2**64 - 1)
+
+
+def check_size(size: Any) -> int | None:
+    return None if size is None else whole_number("the size", size, 1, MAX_SIZE)
+
+
+def find_policy(policy: PolicyOption) -> Policy | str:
+    """The policy that was given or that a file or run folder holds, or else a key of `PRESETS`."""
+    if isinstance(policy, Policy):
+        return policy
+    if not isinstance(policy, str | PathLike):
+        raise InputError(f"the policy must be a Policy, a preset's name or a path, got {type(policy).__name__}")
+    presets = {name.replace("_", ""): name for name in PRESETS}
+    spelling = str(policy).lower().replace("_", "").replace("-", "").replace("trivialaugment", "trivial")
+    if isinstance(policy, str) and spelling in presets:
+        return presets[spelling]
+    if Path(policy).exists() or Path(policy).suffix or len(Path(policy).parts) > 1:
+        return Policy.load(policy)
+    raise unknown("policy", str(policy), [*PRESETS, "a policy file", "a run folder"])
+
+
+def policy_for(images: np.ndarray, found: Policy | str) -> Policy:
+    """What `find_policy` found, as a policy. A preset fills with the images' own background."""
+    return found if isinstance(found, Policy) else PRESETS[found](fill=background(images))
+
+
+def data_name(data: Any) -> str:
+    """What to call the data in a report and a folder's name."""
+    return Path(data).resolve().name.partition(".")[0] or "data" if isinstance(data, str | PathLike) else "arrays"

@@ -1,0 +1,77 @@
+"""Where results go. A place is checked before the work starts, and nothing that exists is ever overwritten."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from safeaug.core.errors import InputError
+
+FORMAT_VERSION = 1
+RUN_FILES = ("model.safetensors", "policy.json", "report.html", "result.json")
+
+Place = str | PathLike[str]
+
+
+def safe_name(text: str) -> str:
+    """`text` as one harmless file name.
+
+    >>> safe_name("../x"), safe_name("golden retriever")
+    ('___x', 'golden retriever')
+    """
+    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.+|[. ]+$', lambda match: "_" * len(match[0]), text)
+    return name.encode(errors="replace")[:120].decode(errors="ignore") or "_"
+
+
+def check_writable(path: Path) -> None:
+    """Raise unless something can be created at or inside `path`."""
+    try:
+        tempfile.TemporaryFile(dir=next(place for place in (path, *path.parents) if place.exists())).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}; choose another --out") from error
+
+
+def check_new(path: Path) -> None:
+    """Raise unless `path` is free, or an empty folder, and can be written."""
+    check_writable(path.parent)
+    if path.exists() and not (path.is_dir() and not path.suffix and not any(path.iterdir())):
+        raise InputError(f"{path} exists already, and is left as it is; choose another --out")
+
+
+@contextmanager
+def run_folder(out: Place | None, name: str) -> Iterator[Path]:
+    """The folder for a new run: `out`, or the first free `runs/<name>-<number>`. It is removed if it stays empty."""
+    check_writable(Path(out or "runs"))
+    if out and (held := [file for file in RUN_FILES if Path(out, file).exists()]):
+        raise InputError(f"{out} already holds a run ({', '.join(held)}), which is left as it is; choose another --out")
+    folder, made = Path(out or ""), False
+    for number in count(1):
+        folder = folder if out else Path("runs", f"{safe_name(name)}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            made = True
+        if made or out:
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            for empty in ([folder] if out else [folder, folder.parent]) if made else []:
+                empty.rmdir()
+
+
+def read_result(folder: Place) -> dict[str, Any]:
+    """A run's `result.json`."""
+    try:
+        result = json.loads(Path(folder, "result.json").read_bytes())
+        version = result["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is not a run folder: its result.json is missing or damaged") from error
+    if version != FORMAT_VERSION:
+        raise InputError(f"this release cannot read run format {version!r}; upgrade safeaug")
+    return result

@@ -1,0 +1,180 @@
+"""What `fit` trains once it has a policy: a baseline, a candidate, a check between them, and the shipped model."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import nn
+
+from safeaug.core.budget import Clock, Journal
+from safeaug.core.dataset import Dataset
+from safeaug.core.keys import derive
+from safeaug.core.policy import Policy
+from safeaug.jobs.progress import Announce
+from safeaug.learners.network import Network
+from safeaug.train import Examples, Objective, plain, pseudo_label, self_training, x_regularized
+from safeaug.train.pace import Pace
+from safeaug.verdicts.intervals import Comparison, compare
+from safeaug.verdicts.scores import Scores, score, temperature
+
+BASELINE_SHARE = 0.25
+_MOST_EPOCHS = 400  # A phase stops here even with time to spare, so that small data finishes early.
+_MOST_POOL_EPOCHS = 40
+_LEAST_GAIN = 0.01  # A baseline round helps if it lowers the held-out Brier score by this share.
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the policy is trained with. `name` is "auto", "plain", "xreg" or "self_training"."""
+
+    name: str
+    policy: Policy
+    may_fall_back: bool
+    clean_weight: float | None
+    unlabeled_weight: float
+    soft: bool
+
+
+class Checked(NamedTuple):
+    """A model that has not seen the check labels, and how it does on them."""
+
+    method: str
+    model: nn.Module
+    scores: Scores
+    temperature: float
+    pool: Examples | None = None
+
+
+class Outcome(NamedTuple):
+    """`shipped` and `baseline` learned from all the labels; the two `measured` models are their forerunners."""
+
+    shipped: nn.Module
+    baseline: nn.Module
+    measured: Checked
+    measured_baseline: Checked
+    candidate: str | None
+    comparison: Comparison | None
+    weights: dict[str, float]
+
+
+@dataclass
+class Procedure:
+    """Trains on `data`; the rows marked `held` are kept for the check, and join only in each model's last phase."""
+
+    network: Network
+    data: Dataset
+    held: np.ndarray
+    pool: np.ndarray | None
+    method: Method
+    seed: int
+    clock: Clock
+    journal: Journal
+    announce: Announce
+    notes: list[str]
+    steps: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._fitting, self._check = self.data[~self.held], self.data[self.held]
+
+    def run(self) -> Outcome:
+        self.announce("Training the baseline")
+        base, steps = self._baseline(self.clock.share(BASELINE_SHARE * 2 / 3 if self._has_candidate else 2 / 3))
+        objective = self._objective("baseline", self.data)
+        share = BASELINE_SHARE / 3 if self._has_candidate else 1
+        full = self._train("baseline, all labels", objective, steps, self.clock.share(share), base.model)
+        if not self._has_candidate:
+            return Outcome(full, full, base, base, None, None, objective.weights)
+
+        candidate = self._candidate(base)
+        comparison = self._compare(candidate, base)
+        if comparison.verdict == "hurts" and self.method.may_fall_back:
+            return Outcome(full, full, base, base, candidate.method, comparison, objective.weights)
+        self.announce("Training on all the labels")
+        # X-regularization's anchor is the unaugmented model for the same labels.
+        pool = self._label_pool(full) if candidate.method == "xreg" else candidate.pool
+        objective = self._objective(candidate.method, self.data, pool)
+        final = self._train("all labels", objective, self._enough(pool), self.clock.share(1), candidate.model)
+        return Outcome(final, full, candidate, base, candidate.method, comparison, objective.weights)
+
+    @property
+    def _has_candidate(self) -> bool:
+        return any(self.method.policy.steps()) or (self.pool is not None and self.method.name != "plain")
+
+    def _baseline(self, clock: Clock) -> tuple[Checked, int]:
+        """Train in rounds of doubling length until two in a row bring nothing. Return the best, and its length."""
+        objective = self._objective("baseline", self._fitting)
+        steps, rounds = max(60, 2 * len(self._fitting) // self.network.architecture.batch_size), []
+        best, model, last_seconds = 0, None, 0.0
+        while len(rounds) - best <= 2:
+            name = f"baseline, round {len(rounds) + 1}"
+            if rounds and not self.journal.decide(f"time for {name}", lambda: clock.left > last_seconds):  # noqa: B023
+                if best == len(rounds) - 1:
+                    self.notes.append("The baseline may have been improving still when its share of the budget ended.")
+                break
+            stopwatch = Clock(0)
+            model = self._train(name, objective, steps, clock.share(1), model)
+            rounds.append((self._checked("baseline", model), self.steps[name]))
+            if rounds[-1][0].scores.brier.mean() < (1 - _LEAST_GAIN) * rounds[best][0].scores.brier.mean():
+                best = len(rounds) - 1
+            steps, last_seconds = 2 * steps, stopwatch.used
+        return rounds[best]
+
+    def _candidate(self, base: Checked) -> Checked:
+        if self.pool is None or self.method.name == "plain":
+            return self._phase("plain", base, 0.6)
+        if self.method.name == "xreg" or not any(self.method.policy.steps()):
+            name = "xreg" if self.method.name == "auto" else self.method.name
+            return self._phase(name, base, 0.6, teacher=base)
+        augmented = self._phase("plain", base, 0.35)
+        if self.method.name == "self_training":
+            return self._phase("self_training", augmented, 0.5, teacher=augmented)
+        # The pool is labelled by the better teacher. If that is the baseline, the policy is what needs restraining.
+        if augmented.scores.brier.mean() > base.scores.brier.mean():
+            pooled = self._phase("xreg", augmented, 0.5, teacher=base)
+        else:
+            pooled = self._phase("self_training", augmented, 0.5, teacher=augmented)
+        if self._compare(pooled, augmented).verdict != "hurts":
+            return pooled
+        self.notes.append("Training with the unlabeled images did harm on held-out labels, so they went unused.")
+        return augmented
+
+    def _phase(self, method: str, start: Checked, share: float, teacher: Checked | None = None) -> Checked:
+        self.announce("Training with the policy" + (" and the unlabeled images" if teacher else ""))
+        pool = None if teacher is None else self._label_pool(teacher.model)
+        objective = self._objective(method, self._fitting, pool)
+        model = self._train(method, objective, self._enough(pool), self.clock.share(share), start.model)
+        return self._checked(method, model)._replace(pool=pool)
+
+    def _objective(self, method: str, data: Dataset, pool: Examples | None = None) -> Objective:
+        labeled = Examples(data.inputs, data.labels)
+        options: dict[str, Any] = {"batch_size": self.network.architecture.batch_size}
+        if method == "baseline":
+            return plain(labeled, Policy(), clean_weight=1, **options)
+        if self.method.clean_weight is not None:
+            options["clean_weight"] = self.method.clean_weight
+        if pool is None:
+            return plain(labeled, self.method.policy, **options)
+        recipe = x_regularized if method == "xreg" else self_training
+        return recipe(labeled, self.method.policy, pool, unlabeled_weight=self.method.unlabeled_weight, **options)
+
+    def _train(self, name: str, objective: Objective, steps: int, clock: Clock, start: nn.Module | None) -> nn.Module:
+        pace = Pace(self.journal.decide(name, list)) if self.journal.repeating else Pace(steps, clock)
+        model = self.network.train(objective, pace, seed=derive(self.seed, 10, len(self.steps)), start=start)
+        self.steps[name] = sum(self.journal.decide(name, lambda: pace.taken))
+        return model
+
+    def _enough(self, pool: Examples | None) -> int:
+        seen = _MOST_EPOCHS * len(self.data) + (0 if pool is None else _MOST_POOL_EPOCHS * len(pool.targets))
+        return max(400, seen // self.network.architecture.batch_size)
+
+    def _label_pool(self, teacher: nn.Module) -> Examples:
+        return pseudo_label(teacher, self.pool, soft=self.method.soft)
+
+    def _checked(self, method: str, model: nn.Module) -> Checked:
+        logits, labels = self.network.logits(model, self._check.inputs), self._check.labels
+        # These models train for different lengths on different losses, so their raw confidences do not compare.
+        divisor = temperature(logits, labels)
+        return Checked(method, model, score(logits / divisor, labels), divisor)
+
+    def _compare(self, new: Checked, old: Checked) -> Comparison:
+        return compare(new.scores, old.scores, self._check.groups)

@@ -1,0 +1,66 @@
+"""Measurements in the form that `result.json` holds."""
+
+from typing import Any
+
+import numpy as np
+
+from safeaug.core.budget import format_budget
+from safeaug.core.dataset import Dataset
+from safeaug.verdicts.audit import FOLDS, Audit, Verdict
+from safeaug.verdicts.intervals import LEVEL, Comparison, error_rate
+
+
+def errors(wrong: np.ndarray, data: Dataset, baseline_wrong: np.ndarray | None = None) -> dict[str, Any]:
+    """The error with its interval, the mean of the classes' errors, and each class's; and the baseline's if given."""
+    counts = np.bincount(data.labels)
+    present = counts.nonzero()[0]
+    models = {"error": wrong} if baseline_wrong is None else {"error": wrong, "baseline_error": baseline_wrong}
+    rates = {key: np.bincount(data.labels, marks)[present] / counts[present] for key, marks in models.items()}
+    _, low, high = error_rate(wrong, data.groups)
+    return {
+        **{key: float(marks.mean()) for key, marks in models.items()},
+        "low": low,
+        "high": high,
+        "balanced_error": float(rates["error"].mean()),
+        "count": len(data),
+        "per_class": [
+            {"class": data.classes[label], "count": int(counts[label]), **{key: float(rates[key][at]) for key in rates}}
+            for at, label in enumerate(present)
+        ],
+    }
+
+
+def changes(comparison: Comparison | None, metric: str) -> dict[str, Any]:
+    """A paired comparison: `change` in `metric` and `error_change` in the error rate, each with its interval."""
+    keys = ("change", "low", "high", "error_change", "error_low", "error_high")
+    values = [None] * 6 if comparison is None else [*comparison.change, *comparison.error_change]
+    verdict = {} if comparison is None else {"verdict": comparison.verdict}
+    return {**verdict, "metric": metric, **dict(zip(keys, values, strict=True))}
+
+
+def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any]:
+    """The audit's part of a result. It began `before` seconds into the job, with a `share` of the time left."""
+
+    def entry(verdict: Verdict) -> dict[str, Any]:
+        trial, needed = verdict.trial, verdict.seconds_needed
+        return {
+            "op": trial.op.name,
+            "magnitude": trial.magnitude,
+            "probability": trial.step.probability,
+            "description": trial.op.describe(trial.magnitude),
+            "learner": found.learner,
+            **changes(verdict.comparison, "Brier score"),
+            "verdict": verdict.verdict,
+            **({} if needed is None else {"budget_needed": format_budget(1.1 * (before + needed / share))}),
+        }
+
+    method = {
+        "labels": len(found.data),
+        "folds": FOLDS,
+        "rotations": found.rotations,
+        "steps": found.steps,
+        "level": LEVEL,
+    }
+    control = found.control and errors(found.control.wrong.mean(0), found.data)
+    summary = {"learner": found.learner, **method, "control": control}
+    return {"verdicts": list(map(entry, found.verdicts)), "audit": summary}
