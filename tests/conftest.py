@@ -35,3 +35,30 @@ def digits():
     found = load_digits()
     order = np.random.default_rng(0).permutation(len(found.target))
     return np.rint(found.images[order] * 255 / 16).astype(np.uint8), found.target[order]
+
+
+@pytest.fixture(scope="module")
+def brief():
+    """Short phases of fixed length, so that a generous budget never binds and tests stay quick."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("safeaug.jobs.procedure.Procedure._enough", lambda *_: 100)
+        patch.setattr("safeaug.jobs.procedure._LEAST_GAIN", 1)
+        patch.setattr("safeaug.jobs.procedure._FIRST_ROUND", 30)
+        patch.setattr("safeaug.verdicts.audit._affordable", lambda *_: (1, 10))
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(brief, digits, tmp_path_factory):
+    """One whole run, with a pool and test data."""
+    import safeaug
+
+    images, labels = digits
+    return safeaug.fit(
+        (images[:300], labels[:300]),
+        unlabeled=images[300:1200],
+        test=(images[1200:], labels[1200:]),
+        ops="vflip,translate,hue",
+        budget="1h",
+        out=tmp_path_factory.mktemp("trained"),
+    )

@@ -70,7 +70,11 @@ class Journal:
         """The recorded choice if repeating, else `choose()`, which must be fit for JSON."""
         if not self.repeating:
             self.entries[name] = choose()
-        elif name not in self.entries:
+        return self.recall(name)
+
+    def recall(self, name: str) -> Any:
+        """A recorded choice."""
+        if name not in self.entries:
             raise InputError(
                 f"the run took another course here (it has no record of {name!r}), so it cannot be repeated; "
                 "use the machine and the library versions that made it"

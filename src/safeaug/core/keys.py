@@ -5,6 +5,7 @@ on the worker that handles it, or on the device.
 """
 
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
-def _mix(state):  # type: ignore[no-untyped-def]
+def _mix(state: Any) -> Any:
     """SplitMix64's finaliser (Steele et al. 2014), for a Python integer or a uint64 array."""
     state = (state ^ (state >> 30)) * _FIRST & _MASK
     state = (state ^ (state >> 27)) * _SECOND & _MASK

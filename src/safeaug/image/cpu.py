@@ -37,7 +37,7 @@ def run(images: np.ndarray, plan: Plan, threads: int | None = None) -> np.ndarra
     planar = channels == 3 and not images.flags.c_contiguous and images.transpose(0, 3, 1, 2).flags.c_contiguous
     stored = images.transpose(0, 3, 1, 2) if planar else images
     # Read-only arrays are another type to Numba; copying them spares a second compilation.
-    source = np.require(stored, requirements="CW").reshape(count, height * width * channels)
+    source = np.require(stored, requirements=("C", "W")).reshape(count, height * width * channels)
     out = np.empty_like(source)
 
     def work(rows: slice) -> None:

@@ -8,22 +8,25 @@ The loops are shaped for LLVM's vectoriser: long, free of branches, indexed from
 cast, because Numba widens integers to 64 bits and floats to double.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import float32, int32, njit, uint8, uint16, uint32, uint64
+from numba import njit
+from numpy import float32, int32, uint8, uint16, uint32, uint64
 
 from safeaug.image.primitives import Primitive
 
 Array = np.ndarray
+Scalar = Any  # A number of fixed width, which Numba infers.
 
-_kernel = njit(
-    error_model="numpy", fastmath={"nnan", "ninf", "nsz", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Only `run` is called from Python.
+_kernel = njit(error_model="numpy", fastmath={"nnan", "ninf", "nsz", "contract"}, **_UNWRAPPED)
 _BLOCK = 1024  # Pixels warped at a time: their coordinates and neighbours stay in the L1 cache.
 _EVEN_BYTES = 0x00FF00FF
 
 
 @_kernel
-def _level(value: float) -> int:
+def _level(value: Scalar) -> Scalar:
     return uint8(int32(min(max(value + float32(0.5), float32(0)), float32(255))))
 
 
@@ -93,7 +96,7 @@ def _move(src: Array, dst: Array, height: int, width: int, matrix: Array, fill: 
 
 
 @_kernel
-def _lerp(first: int, second: int, weight: int) -> int:
+def _lerp(first: Scalar, second: Scalar, weight: Scalar) -> Scalar:
     """Blend bytes 0 and 2 of two words with one multiply each; `weight` is out of 256."""
     mask = uint32(_EVEN_BYTES)
     total = uint32(uint32(first & mask) * uint32(uint32(256) - weight)) + uint32(uint32(second & mask) * weight)
@@ -101,7 +104,7 @@ def _lerp(first: int, second: int, weight: int) -> int:
 
 
 @_kernel
-def _bilinear(upper: int, lower: int, shift: int, across: int, down: int) -> int:
+def _bilinear(upper: Scalar, lower: Scalar, shift: Scalar, across: Scalar, down: Scalar) -> Scalar:
     """Blend four pixels. `upper` and `lower` each hold one, and `shift` bits further on its right-hand neighbour."""
     top = _lerp(uint32(upper), uint32(upper >> shift), across)
     return _lerp(top, _lerp(uint32(lower), uint32(lower >> shift), across), down)
@@ -154,13 +157,13 @@ def _warp_scratch(padded: Array, words: Array, height: int, width: int, fill: Ar
 
 
 @_kernel
-def _grey(red: float, green: float, blue: float) -> float:
+def _grey(red: Scalar, green: Scalar, blue: Scalar) -> Scalar:
     return float32(0.299) * red + float32(0.587) * green + float32(0.114) * blue
 
 
 @_kernel
 def _mean_grey(src: Array, channels: int) -> float:
-    total = 0
+    total: Scalar = 0
     if channels == 1:
         for i in range(len(src)):
             total += src[i]
@@ -187,7 +190,7 @@ def _blend(src: Array, dst: Array, channels: int, weights: Array) -> None:
 
 
 @_kernel
-def _hue_level(high: float, chroma: float, place: float) -> int:
+def _hue_level(high: Scalar, chroma: Scalar, place: Scalar) -> Scalar:
     """HSV to one channel. `place` is the hue's distance past the channel's own, in units where a turn is 6 * chroma."""
     place = abs(place)
     place = abs(min(place, float32(6) * chroma - place))
@@ -285,7 +288,7 @@ def _equalize(src: Array, dst: Array, channels: int, tables: Array) -> None:
 
 
 @_kernel
-def _three(row: Array, at: int, channels: int) -> int:
+def _three(row: Array, at: Scalar, channels: Scalar) -> Scalar:
     return uint16(uint16(row[at]) + uint16(row[uint64(at + channels)]) + uint16(row[uint64(at + 2 * channels)]))
 
 
@@ -347,7 +350,7 @@ def _blur(src: Array, dst: Array, height: int, width: int, channels: int, sigma:
 
 
 @_kernel
-def _hash(word: int) -> int:
+def _hash(word: Scalar) -> Scalar:
     """Wellons' lowbias32."""
     word = uint32(uint32(word ^ uint32(word >> 16)) * uint32(0x7FEB352D))
     word = uint32(uint32(word ^ uint32(word >> 15)) * uint32(0x846CA68B))
@@ -355,7 +358,7 @@ def _hash(word: int) -> int:
 
 
 @_kernel
-def _noise(src: Array, dst: Array, sigma: float, key: int) -> None:
+def _noise(src: Array, dst: Array, sigma: Scalar, key: Scalar) -> None:
     """The sum of a hash's four bytes is near enough Gaussian, with mean 510 and standard deviation 147.8."""
     start, gain = _hash(uint32(key)), sigma / float32(147.8)
     for i in range(len(src)):

@@ -15,6 +15,7 @@ from safeaug.image.plan import Plan
 from safeaug.image.primitives import Primitive
 
 _MAX_BLUR_RADIUS = 9
+_MOVE = 255  # A warp by whole pixels, which copies values exactly.
 
 
 def run(images: Tensor, plan: Plan) -> Tensor:
@@ -25,8 +26,9 @@ def run(images: Tensor, plan: Plan) -> Tensor:
         x /= 255
     fill = torch.as_tensor(plan.fill).to(x).view(1, -1, 1, 1) / 255
     parameters = torch.as_tensor(plan.parameters).to(x)
+    exact = (plan.primitives == Primitive.WARP) & (plan.parameters % 1 == 0).all(2)
     with torch.autocast(x.device.type, enabled=False):
-        for position, primitives in enumerate(plan.primitives.T):
+        for position, primitives in enumerate(np.where(exact, _MOVE, plan.primitives).T):
             for primitive in np.unique(primitives[primitives != Primitive.SKIP]):
                 rows = torch.as_tensor(np.flatnonzero(primitives == primitive), device=x.device)
                 p = parameters[rows, position].T[..., None, None, None]
@@ -54,6 +56,14 @@ def _warp(x: Tensor, p: Tensor, fill: Tensor) -> Tensor:
     across = (2 * (p[0] * column + (p[1] * row + p[2])) + 1) / width - 1
     down = (2 * (p[3] * column + (p[4] * row + p[5])) + 1) / height - 1
     return functional.grid_sample(x - fill, torch.stack([across[:, 0], down[:, 0]], -1), align_corners=False) + fill
+
+
+def _move(x: Tensor, p: Tensor, fill: Tensor) -> Tensor:
+    (column, row), (height, width), p = _grid(x), x.shape[2:], p.long()
+    across, down = p[0] * column + (p[1] * row + p[2]), p[3] * column + (p[4] * row + p[5])
+    inside = (across >= 0) & (across < width) & (down >= 0) & (down < height)
+    places = ((down * width + across) * inside).flatten(2).expand(-1, x.shape[1], -1)
+    return torch.where(inside, x.flatten(2).gather(2, places).view(x.shape), fill)
 
 
 def _blend(x: Tensor, p: Tensor, fill: Tensor) -> Tensor:
@@ -139,6 +149,7 @@ def _rectangle(x: Tensor, p: Tensor, fill: Tensor) -> Tensor:
 
 
 _PRIMITIVES = {
+    _MOVE: _move,
     Primitive.WARP: _warp,
     Primitive.BLEND: _blend,
     Primitive.HUE: _hue,

@@ -111,7 +111,7 @@ def fit(
         from safeaug.jobs.fitting import Fitting  # This imports torch, which the budget has to cover.
 
         journal = Journal(earlier and earlier["schedule"])
-        job = Fitting(settings, clock, journal, announce, earlier and earlier["data"]["fingerprint"])
+        job = Fitting(settings, clock, journal, announce, earlier["data"]["fingerprint"] if earlier else None)
         return job.run(catalogue, unlabeled, test, device, folder, data_name(data))
 
 

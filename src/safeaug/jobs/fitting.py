@@ -57,7 +57,7 @@ class Fitting:
         pool_source = reading.locate_pool(catalogue, unlabeled)
         network, labeled = network_for(catalogue, settings.model, settings.size, device, notes)
         data = labeled.data
-        test_data, unknown = None, {}
+        test_data, unknown = None, None
         if test_source is not None:
             test_data, unknown = reading.read_test(test_source, data.classes, labeled.format, notes)
             reading.note_overlap(test_data, data.groups, "training", notes)

@@ -1,6 +1,7 @@
 """Where results go. A place is checked before the work starts, and nothing that exists is ever overwritten."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from safeaug.core.errors import InputError
 FORMAT_VERSION = 1
 RUN_FILES = ("model.safetensors", "policy.json", "report.html", "result.json")
 
+_FORBIDDEN = r"[\x00-\x1f/\\]|^\.+" + (r'|[:*?"<>|]|[. ]+$' if os.name == "nt" else "")
+
 Place = str | PathLike[str]
 
 
@@ -24,8 +27,8 @@ def safe_name(text: str) -> str:
     >>> safe_name("../x"), safe_name("golden retriever")
     ('___x', 'golden retriever')
     """
-    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.+|[. ]+$', lambda match: "_" * len(match[0]), text)
-    return name.encode(errors="replace")[:120].decode(errors="ignore") or "_"
+    name = re.sub(_FORBIDDEN, lambda match: "_" * len(match[0]), text)
+    return name.encode(errors="replace")[:200].decode(errors="ignore") or "_"
 
 
 def check_writable(path: Path) -> None:

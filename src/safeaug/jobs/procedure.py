@@ -18,8 +18,10 @@ from safeaug.verdicts.intervals import Comparison, compare
 from safeaug.verdicts.scores import Scores, score, temperature
 
 BASELINE_SHARE = 0.25
+_FIRST_ROUND = 100
 _MOST_EPOCHS = 400  # A phase stops here even with time to spare, so that small data finishes early.
 _MOST_POOL_EPOCHS = 40
+_SUREST = 0.85  # The share of each class's pseudo-labels that self-training keeps.
 _LEAST_GAIN = 0.01  # A baseline round helps if it lowers the held-out Brier score by this share.
 
 
@@ -42,7 +44,6 @@ class Checked(NamedTuple):
     model: nn.Module
     scores: Scores
     temperature: float
-    pool: Examples | None = None
 
 
 class Outcome(NamedTuple):
@@ -91,7 +92,7 @@ class Procedure:
             return Outcome(full, full, base, base, candidate.method, comparison, objective.weights)
         self.announce("Training on all the labels")
         # X-regularization's anchor is the unaugmented model for the same labels.
-        pool = self._label_pool(full) if candidate.method == "xreg" else candidate.pool
+        pool = self._label_pool(candidate.method, full if candidate.method == "xreg" else candidate.model)
         objective = self._objective(candidate.method, self.data, pool)
         final = self._train("all labels", objective, self._enough(pool), self.clock.share(1), candidate.model)
         return Outcome(final, full, candidate, base, candidate.method, comparison, objective.weights)
@@ -103,7 +104,8 @@ class Procedure:
     def _baseline(self, clock: Clock) -> tuple[Checked, int]:
         """Train in rounds of doubling length until two in a row bring nothing. Return the best, and its length."""
         objective = self._objective("baseline", self._fitting)
-        steps, rounds = max(60, 2 * len(self._fitting) // self.network.architecture.batch_size), []
+        steps = max(_FIRST_ROUND, 2 * len(self._fitting) // self.network.architecture.batch_size)
+        rounds: list[tuple[Checked, int]] = []
         best, model, last_seconds = 0, None, 0.0
         while len(rounds) - best <= 2:
             name = f"baseline, round {len(rounds) + 1}"
@@ -128,8 +130,8 @@ class Procedure:
         augmented = self._phase("plain", base, 0.35)
         if self.method.name == "self_training":
             return self._phase("self_training", augmented, 0.5, teacher=augmented)
-        # The pool is labelled by the better teacher. If that is the baseline, the policy is what needs restraining.
-        if augmented.scores.brier.mean() > base.scores.brier.mean():
+        # If the policy leans towards harm it needs restraining; otherwise its model is the better teacher.
+        if self._compare(augmented, base).lean > 0.5:
             pooled = self._phase("xreg", augmented, 0.5, teacher=base)
         else:
             pooled = self._phase("self_training", augmented, 0.5, teacher=augmented)
@@ -140,10 +142,10 @@ class Procedure:
 
     def _phase(self, method: str, start: Checked, share: float, teacher: Checked | None = None) -> Checked:
         self.announce("Training with the policy" + (" and the unlabeled images" if teacher else ""))
-        pool = None if teacher is None else self._label_pool(teacher.model)
+        pool = self._label_pool(method, (teacher or start).model)
         objective = self._objective(method, self._fitting, pool)
         model = self._train(method, objective, self._enough(pool), self.clock.share(share), start.model)
-        return self._checked(method, model)._replace(pool=pool)
+        return self._checked(method, model)
 
     def _objective(self, method: str, data: Dataset, pool: Examples | None = None) -> Objective:
         labeled = Examples(data.inputs, data.labels)
@@ -158,7 +160,7 @@ class Procedure:
         return recipe(labeled, self.method.policy, pool, unlabeled_weight=self.method.unlabeled_weight, **options)
 
     def _train(self, name: str, objective: Objective, steps: int, clock: Clock, start: nn.Module | None) -> nn.Module:
-        pace = Pace(self.journal.decide(name, list)) if self.journal.repeating else Pace(steps, clock)
+        pace = Pace(self.journal.recall(name)) if self.journal.repeating else Pace(steps, clock)
         model = self.network.train(objective, pace, seed=derive(self.seed, 10, len(self.steps)), start=start)
         self.steps[name] = sum(self.journal.decide(name, lambda: pace.taken))
         return model
@@ -167,8 +169,10 @@ class Procedure:
         seen = _MOST_EPOCHS * len(self.data) + (0 if pool is None else _MOST_POOL_EPOCHS * len(pool.targets))
         return max(400, seen // self.network.architecture.batch_size)
 
-    def _label_pool(self, teacher: nn.Module) -> Examples:
-        return pseudo_label(teacher, self.pool, soft=self.method.soft)
+    def _label_pool(self, method: str, teacher: nn.Module) -> Examples | None:
+        if method == "plain":
+            return None
+        return pseudo_label(teacher, self.pool, soft=self.method.soft, keep=1 if method == "xreg" else _SUREST)
 
     def _checked(self, method: str, model: nn.Module) -> Checked:
         logits, labels = self.network.logits(model, self._check.inputs), self._check.labels

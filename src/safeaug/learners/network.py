@@ -18,7 +18,7 @@ from safeaug.train.hardware import as_input, seeded
 from safeaug.train.models import Architecture, Small
 from safeaug.train.pace import Pace
 
-_ONWARD_RATE = 0.4  # A short run cannot recover from the full learning rate, and its result is mostly noise.
+_ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class Network:
     ) -> nn.Module:
         """A model trained on any objective, from scratch or onward from a copy of `start`."""
         model = self.new(seed) if start is None else copy.deepcopy(start)
+        rates = rates if start is None else (rate * _ONWARD_RATE for rate in rates)
         loop.train(model, objective, self.architecture.optimizers(model), rates, seed)
         return model
 
     def fit(self, data: Dataset, policy: Policy, *, steps: int, seed: int, start: nn.Module | None = None) -> nn.Module:
-        rates = (rate * (1 if start is None else _ONWARD_RATE) for rate in Pace(steps))
-        return self.train(self._plain(data, policy), rates, seed=seed, start=start)
+        return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
         return loop.logits(model, inputs)
@@ -72,7 +72,8 @@ class Network:
             raise InputError(f"{wanted} {(len(batch), self.classes)}, but it gave {found}")
 
     def cost(self, data: Dataset) -> Cost:
-        model, times = self.new(0), []
+        model = self.new(0)
+        times: list[float] = []
 
         def timed_rates() -> Iterator[float]:
             while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < 0.2):

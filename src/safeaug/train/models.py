@@ -49,7 +49,7 @@ class Small:
         return f"small CNN (width {self.width})"
 
     def build(self, channels: int, classes: int) -> nn.Module:
-        return SmallCNN(channels, classes, self.width).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return SmallCNN(channels, classes, self.width).to(memory_format=torch.channels_last)
 
     def optimizers(self, model: nn.Module) -> Sequence[Optimizer]:
         filters = [weight for weight in model.parameters() if weight.ndim == 4]

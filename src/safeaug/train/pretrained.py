@@ -72,7 +72,7 @@ class Pretrained:
     def build(self, channels: int, classes: int) -> nn.Module:
         network = copy.deepcopy(self.network)
         network.reset_classifier(classes)
-        return Adapted(network, **self.stored["preprocessing"]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return Adapted(network, **self.stored["preprocessing"]).to(memory_format=torch.channels_last)
 
     def optimizers(self, model: Any) -> Sequence[Optimizer]:
         heads = model.network.get_classifier()

@@ -1,9 +1,9 @@
 """Named methods, each a few terms."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -11,7 +11,7 @@ from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
 from safeaug.train.loop import logits
 from safeaug.train.losses import cross_entropy
-from safeaug.train.objective import Examples, Objective, Term
+from safeaug.train.objective import Examples, Objective, Stage, Term
 from safeaug.train.stages import Augment
 
 
@@ -38,9 +38,8 @@ def x_regularized(
     `pool` is `pseudo_label(anchor, inputs)`, where the anchor was trained without augmentation, on the same labels and
     not on those inputs. The pool is never augmented. `unlabeled_weight` is the paper's λ.
     """
-    loss = partial(cross_entropy, smoothing=0) if pool.targets.ndim == 2 else cross_entropy
     fitting = plain(labeled, policy, clean_weight=clean_weight, batch_size=batch_size)
-    return Objective((*fitting.terms, Term("unlabeled", pool, unlabeled_weight, batch_size, loss=loss)))
+    return Objective((*fitting.terms, _unlabeled(pool, unlabeled_weight, batch_size)))
 
 
 def self_training(
@@ -53,13 +52,27 @@ def self_training(
     batch_size: int = 64,
 ) -> Objective:
     """Noisy-student self-training (Xie et al. 2020): as `x_regularized`, but the pool is augmented too."""
-    *fitting, last = x_regularized(
-        labeled, policy, pool, unlabeled_weight=unlabeled_weight, clean_weight=clean_weight, batch_size=batch_size
-    ).terms
-    return Objective((*fitting, replace(last, stages=(Augment(policy),)) if last.source is pool else last))
+    fitting = plain(labeled, policy, clean_weight=clean_weight, batch_size=max(1, batch_size // 2))
+    return Objective((*fitting.terms, _unlabeled(pool, unlabeled_weight, batch_size, Augment(policy))))
 
 
-def pseudo_label(teacher: nn.Module, inputs: Any, *, soft: bool = False) -> Examples:
-    """`inputs` with the teacher's most likely class, or with its probabilities if `soft`."""
-    scores = logits(teacher, inputs)
-    return Examples(inputs, torch.from_numpy(scores).softmax(1).numpy() if soft else scores.argmax(1))
+def _unlabeled(pool: Examples, weight: float, size: int, *stages: Stage) -> Term:
+    smoothed_already = pool.targets.ndim == 2
+    loss = partial(cross_entropy, smoothing=0) if smoothed_already else cross_entropy
+    return Term("unlabeled", pool, weight, size, stages, loss)
+
+
+def pseudo_label(teacher: nn.Module, inputs: Any, *, soft: bool = False, keep: float = 1.0) -> Examples:
+    """`inputs` with the teacher's most likely class, or with its probabilities if `soft`.
+
+    Only the surest share `keep` of each predicted class stays. One threshold for all would starve the hard classes.
+    """
+    probabilities = torch.from_numpy(logits(teacher, inputs)).softmax(1).numpy()
+    guesses, confidence = probabilities.argmax(1), probabilities.max(1)
+    targets = probabilities if soft else guesses
+    if keep >= 1:
+        return Examples(inputs, targets)
+    surest = np.zeros(len(guesses), dtype=bool)
+    for members in (guesses == guess for guess in np.unique(guesses)):
+        surest[members] = confidence[members] >= np.quantile(confidence[members], 1 - keep)
+    return Examples(inputs[surest], targets[surest])

@@ -5,7 +5,9 @@ batches, under one op; the control continues under none. Each label is held out 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ FOLDS = 3
 MAX_LABELS = 3000
 _FEWEST_STEPS, _MOST_STEPS = 60, 200  # Shorter arms call useful ops harmful.
 _MOST_ROTATIONS = 4
+_FEWEST_OPS = 7
 _TRUNK_ARMS = 4  # The shared model trains for as long as this many arms.
 _SLACK = 1.2  # Steps are planned from a short timing, and the last op should still fit.
 
@@ -66,61 +69,73 @@ def audit(
     waiting = [trial for trial in trials if _changes(trial, blank, data.inputs)]
     cost = learner.cost(data)
     rotations, steps = journal.decide("audit size", lambda: _affordable(clock.left, len(waiting), cost, len(data)))
-    arms = _Arms(learner, data, rotations, seed)
-    arm_seconds = rotations * (FOLDS * steps * cost.step + len(data) * cost.example)
-
-    def in_time(name: str, arms_needed: int) -> bool:
-        return journal.decide(f"time for audit {name}", lambda: clock.left > arms_needed * arm_seconds)
-
-    control, judged = None, {}
-    if waiting and in_time("start", _TRUNK_ARMS + 2):
-        announce("Auditing: no augmentation")
-        stopwatch = Clock(0)
-        arms.train_trunks(blank, _TRUNK_ARMS * steps)
-        control = arms.run(blank, steps)
-        for number, trial in enumerate(waiting):
-            arm_seconds = stopwatch.used / (_TRUNK_ARMS + 1 + number)
-            if not in_time(f"op {number + 1}", 1):
-                break
-            announce(f"Auditing: {trial.op.name} ({number + 1} of {len(waiting)})")
-            arm = arms.run(replace(blank, stages=(Stage.of(trial.step),)), steps)
-            comparison = compare(arm, control, data.groups, arms.runs)
-            judged[trial] = Verdict(trial, comparison.verdict, comparison)
+    arms = _Arms(learner, data, rotations, steps, seed, Clock(inf) if journal.repeating else clock, cost)
+    policies = [blank, *(replace(blank, stages=(Stage.of(trial.step),)) for trial in waiting)]
+    titles = ["no augmentation", *(f"{one.op.name} ({at} of {len(waiting)})" for at, one in enumerate(waiting, 1))]
+    most = journal.recall("audit arms") if journal.repeating else len(policies) * bool(waiting)
+    scores: list[Scores] = []
+    with suppress(TimeoutError):
+        for policy, title in zip(policies[:most], titles, strict=False):
+            arms.need_time_for(1 if scores else _TRUNK_ARMS + 2)
+            announce(f"Auditing: {title}")
+            scores.append(arms.run(policy) if scores else arms.run_control(policy))
+    journal.decide("audit arms", lambda: len(scores))
 
     def verdict(trial: Trial) -> Verdict:
         if trial not in waiting:
             return Verdict(trial, "no_effect", Comparison(Interval(0, 0, 0), Interval(0, 0, 0)))
-        needed = _SLACK * max((_TRUNK_ARMS + 2 + waiting.index(trial)) * arm_seconds, clock.seconds)
-        return judged.get(trial) or Verdict(trial, "not_tested", seconds_needed=needed)
+        if (arm := 1 + waiting.index(trial)) < len(scores):
+            comparison = compare(scores[arm], scores[0], data.groups, arms.runs)
+            return Verdict(trial, comparison.verdict, comparison)
+        # A longer audit may deal the folds twice, so the time named has to cover that.
+        needed = _SLACK * (_TRUNK_ARMS + 1 + arm) * arms.seconds_each * max(1, 2 / rotations)
+        return Verdict(trial, "not_tested", seconds_needed=max(needed, _SLACK * clock.seconds))
 
-    return Audit(list(map(verdict, trials)), learner.name, data, rotations, steps, control)
+    return Audit(list(map(verdict, trials)), learner.name, data, rotations, steps, scores[0] if scores else None)
 
 
 class _Arms:
-    """The folds' shared models, and the arms that branch from them."""
+    """The folds' shared models, and the arms that branch from them. Raises `TimeoutError` rather than overrun."""
 
-    def __init__(self, learner: Learner, data: Dataset, rotations: int, seed: int) -> None:
-        self._learner, self._data, self._seed = learner, data, seed
-        # For each rotation and example, the number of the training run that holds it out.
-        self.runs = np.stack(
-            [assign_folds(data, FOLDS, derive(seed, 1, turn)) + FOLDS * turn for turn in range(rotations)]
-        )
+    def __init__(
+        self, learner: Learner, data: Dataset, rotations: int, steps: int, seed: int, clock: Clock, cost: Cost
+    ) -> None:
+        self._learner, self._data, self._steps, self._seed, self._clock = learner, data, steps, seed, clock
+        deals = [assign_folds(data, FOLDS, derive(seed, 1, turn)) + FOLDS * turn for turn in range(rotations)]
+        self.runs = np.stack(deals)
+        """For each rotation and example, the number of the training run that holds it out."""
+        self.seconds_each = rotations * (FOLDS * steps * cost.step + len(data) * cost.example)
+        """The time that one arm takes: an estimate at first, and then measured."""
         self._trunks: dict[int, Any] = {}
+        self._stopwatch, self._arms_done = Clock(0), 0.0
 
-    def train_trunks(self, blank: Policy, steps: int) -> None:
+    def need_time_for(self, arms: float) -> None:
+        if self._clock.left < arms * self.seconds_each:
+            raise TimeoutError
+
+    def run_control(self, blank: Policy) -> Scores:
+        """Train the shared models, and run the arm that continues them without augmentation."""
         for run in np.unique(self.runs).tolist():
-            seen = self._data[self.runs[run // FOLDS] != run]
-            self._trunks[run] = self._learner.fit(seen, blank, steps=steps, seed=derive(self._seed, 2, run))
+            self._trunks[run] = self._fit(run, blank, _TRUNK_ARMS, derive(self._seed, 2, run), None)
+        return self.run(blank)
 
-    def run(self, policy: Policy, steps: int) -> Scores:
+    def run(self, policy: Policy) -> Scores:
         """Each example's scores under the models that did not see it."""
         scores = np.empty((2, *self.runs.shape))
         for run, trunk in self._trunks.items():
-            held, seed = self.runs[run // FOLDS] == run, derive(self._seed, 3, run)
-            model = self._learner.fit(self._data[~held], policy, steps=steps, seed=seed, start=trunk)
-            logits = self._learner.logits(model, self._data.inputs[held])
-            scores[:, self.runs == run] = score(logits, self._data.labels[held])
+            model = self._fit(run, policy, 1, derive(self._seed, 3, run), trunk)
+            held = self._data[self.runs[run // FOLDS] == run]
+            scores[:, self.runs == run] = score(self._learner.logits(model, held.inputs), held.labels)
         return Scores(*scores)
+
+    def _fit(self, run: int, policy: Policy, length: int, seed: int, start: Any) -> Any:
+        share = length / (FOLDS * len(self.runs))
+        self.need_time_for(share)
+        seen = self._data[self.runs[run // FOLDS] != run]
+        model = self._learner.fit(seen, policy, steps=length * self._steps, seed=seed, start=start)
+        self._arms_done += share
+        self.seconds_each = self._stopwatch.used / self._arms_done
+        return model
 
 
 def _changes(trial: Trial, blank: Policy, inputs: np.ndarray) -> bool:
@@ -134,5 +149,7 @@ def _affordable(seconds: float, ops: int, cost: Cost, labels: int) -> tuple[int,
     per_arm = seconds / _SLACK / (_TRUNK_ARMS + 1 + ops)
     shortest = FOLDS * _FEWEST_STEPS * cost.step + labels * cost.example
     rotations = min(1 + int(np.log2(max(per_arm / shortest, 1))), _MOST_ROTATIONS)
+    if seconds > 2 * shortest * (_TRUNK_ARMS + 1 + min(ops, _FEWEST_OPS)):
+        rotations = max(rotations, 2)  # Three runs give wide intervals: firm verdicts on fewer ops are worth more.
     steps = (per_arm / rotations - labels * cost.example) / (FOLDS * cost.step)
     return rotations, int(np.clip(steps, _FEWEST_STEPS, _MOST_STEPS))

@@ -3,29 +3,42 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from safeaug.core.policy import Policy, Stage
+from safeaug.core.policy import Policy, Stage, Step
 from safeaug.verdicts.audit import Verdict
+
+_HINT = 0.5  # Half of a verdict's evidence. A policy must be chosen either way, so it acts on less than a verdict.
 
 
 def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
-    """Three parts: the kept base ops and symmetries; one of the ops that help; one of the other kept ops.
+    """Three parts: the kept base ops and symmetries; one of the promising ops; one of the other kept ops.
 
-    Either of the last two parts may pick the identity instead.
+    A promising op is picked in proportion to its gain. Either of the last two parts may pick the identity.
     """
-    kept = [verdict for verdict in verdicts if _keep(verdict)]
-    fixed = [verdict for verdict in kept if verdict.trial.role in ("base", "symmetry")]
-    stages = [Stage.of(verdict.trial.step) for verdict in fixed]
-    for helps in (True, False):
-        picks = [one.trial.step for one in kept if one not in fixed and (one.verdict == "helps") == helps]
-        if picks:
-            stages.append(Stage(((), *((replace(step, probability=1.0),) for step in picks))))
+    kept = list(filter(_keep, verdicts))
+    fixed = [one for one in kept if one.trial.role in ("base", "symmetry")]
+    gains = {
+        one: -one.comparison.change.value
+        for one in kept
+        if one not in fixed and one.comparison and one.comparison.lean < -_HINT
+    }
+    others = [one for one in kept if one not in fixed and one not in gains]
+    stages = [Stage.of(one.trial.step) for one in fixed]
+    if gains:
+        shares = (round(0.8 * gain / sum(gains.values()), 3) for gain in gains.values())
+        stages.append(Stage(((), *map(_always, gains)), (0.2, *shares)))
+    if others:
+        stages.append(Stage(((), *map(_always, others))))
     return replace(blank, stages=tuple(stages), name="audited")
 
 
+def _always(verdict: Verdict) -> tuple[Step]:
+    return (replace(verdict.trial.step, probability=1.0),)
+
+
 def _keep(verdict: Verdict) -> bool:
-    """Mild ops stay unless they hurt and bold ones need to help. A symmetry needs a test that leans its way."""
-    if verdict.verdict in ("helps", "hurts", "no_effect"):
-        return verdict.verdict == "helps"
-    if verdict.trial.role == "symmetry":
-        return verdict.comparison is not None and verdict.comparison.change.value < 0
-    return verdict.trial.role != "bold"
+    """Bold ops must help and symmetries must lean that way. Mild ones stay unless they lean towards harm."""
+    role = verdict.trial.role
+    if verdict.comparison is None:
+        return role == "base"
+    limit = {"bold": -1, "symmetry": 0, "usual": _HINT, "base": 1}[role]
+    return verdict.verdict != "no_effect" and verdict.comparison.lean < limit

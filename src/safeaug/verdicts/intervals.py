@@ -25,6 +25,11 @@ class Comparison(NamedTuple):
     error_change: Interval
 
     @property
+    def lean(self) -> float:
+        """The change in half-widths of its interval: beyond ±1 is a verdict, and ±0.5 is about one standard error."""
+        return self.change.value / max((self.change.high - self.change.low) / 2, 1e-12)
+
+    @property
     def verdict(self) -> str:
         return "hurts" if self.change.low > 0 else "helps" if self.change.high < 0 else "unclear"
 
