@@ -67,6 +67,15 @@ def test_test_classes_match_by_name_and_unknown_ones_are_reported(run, folders):
     assert "unknown to the model (d)" in first.stderr
 
 
+def test_evaluate_uses_the_runs_target_and_says_when_it_scores_training_images(folders):
+    files = sorted((folders / "train").glob("*/*.png"))
+    Path("table.csv").write_text("path,label,red\n" + "".join(f"{file},True,{'=' in str(file)}\n" for file in files))
+    run = safeaug.fit("table.csv", target="red", policy="none", ops="rotate:0", budget="1h")
+    figures = safeaug.evaluate(run.path, "table.csv")
+    assert figures["error"] == 0
+    assert "30 test images are duplicates of training images" in figures["notes"][0]
+
+
 def test_predict_prints_csv_in_which_names_stay_text(run, folders):
     rows = list(csv.DictReader(io.StringIO(command("predict", run, folders / "train").stdout)))
     assert list(rows[0]) == ["input", "prediction", "confidence"]
@@ -136,8 +145,9 @@ def test_augment_writes_an_archive_that_reads_back(digits):
 
 
 def test_a_class_name_cannot_lead_out_of_the_folder(digits):
-    safeaug.augment((digits[0][:2], ["../x", "y"]), policy="none", out="deep/more")
-    assert [path.name for path in Path("deep").iterdir()] == ["more"]
+    with pytest.raises(safeaug.InputError, match="cannot be the names of folders"):
+        safeaug.augment((digits[0][:2], ["../x", "y"]), policy="none", out="more")
+    assert not list(Path().iterdir())
 
 
 def test_preview_shows_each_image_beside_its_draws(photos):
@@ -172,6 +182,8 @@ def test_preview_shows_each_image_beside_its_draws(photos):
         ("audit two --ops rotate:30", "from 0 to 1"),
         ("predict taken two", "not a run folder"),
         ("augment two --policy trivial --out two", "exists already"),
+        ("augment two --policy trivial --out two/more", "inside the data"),
+        ("augment two --policy trivial --out more.csv", "a folder or a .npz"),
         ("augment broken --policy trivial --out new", "empty.png"),
         ("augment two --policy trivial --out new --copies 0", "copies"),
         ("preview two --policy missing.json", "cannot read the policy"),

@@ -111,6 +111,13 @@ def test_policy_drops_into_compose(photos):
     assert torch.allclose(v2.Compose([v2.ToImage(), mirror, v2.ToDtype(torch.float32, True)])(picture), expected)
 
 
+def test_class_labels_pass_through_and_masks_are_refused(photos):
+    image, label = v2.Compose([chain("hflip")])(nchw(photos)[0], 3)
+    assert (label, image.tolist()) == (3, nchw(photos)[0].flip(2).tolist())
+    with pytest.raises(InputError, match="masks or boxes"):
+        chain("hflip")(image, torch.zeros(40, 56))
+
+
 @pytest.mark.parametrize("container", [lambda image: nchw(image[None])[0], Image.fromarray])
 def test_policy_serves_as_collate_fn(photos, container):
     pairs = [(container(image), label) for label, image in enumerate(photos)]

@@ -1,6 +1,7 @@
 """The command line: it parses, calls one job, and prints. Results go to standard output, all else to standard error."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -37,7 +38,7 @@ Policy = Annotated[str, Option(help=f"One of {_POLICIES}", metavar="P")]
 
 
 @app.command()
-def demo(out: Out = None, seed: Seed = 0, budget: Budget = "45s", as_json: Json = False) -> None:
+def demo(out: Out = None, seed: Seed = 0, budget: Budget = "50s", as_json: Json = False) -> None:
     """Run the main job on handwritten digits: offline, in under a minute."""
     _print_run(_call(safeaug.demo, locals(), progress=True), as_json)
 
@@ -99,6 +100,8 @@ def predict(
     _print_notes(opened.notes)
     if as_json:
         return _print_json(rows)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["input", "prediction", "confidence"])
     writer.writerows([_as_text(row["input"]), _as_text(row["prediction"]), f"{row['confidence']:.4f}"] for row in rows)

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.op import Op
@@ -21,8 +21,6 @@ FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 20
 MAX_DEPTH = 256
 MODALITIES = ("image",)
-
-Inputs = TypeVar("Inputs")
 
 
 @cache
@@ -121,23 +119,26 @@ class Policy:
 
     def __call__(
         self,
-        inputs: Inputs,
-        *,
+        inputs: Any,
+        *labels: Any,
         seed: int | None = None,
         epoch: int = 0,
         index: Any = 0,
         view: int = 0,
         threads: int | None = None,
-    ) -> Inputs:
+    ) -> Any:
         """Augment one example or a batch, and return the same type. The input is left as it was.
 
         Without `seed`, each call draws afresh. With it, an example's draw depends on (`seed`, `epoch`, its index,
         `view`) and nothing else. `index` is one index per example, or the first of a consecutive run.
         `threads` defaults to all cores for large batches, and to one inside a worker process.
+        Class `labels`, which torchvision's `v2.Compose` passes along, are returned after the augmented inputs.
         """
-        return _modality(self.modality).apply(
-            self, inputs, seed=seed, epoch=epoch, index=index, view=view, threads=threads
-        )
+        if not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
+            raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
+        key = {"seed": seed, "epoch": epoch, "index": index, "view": view}
+        out = _modality(self.modality).apply(self, inputs, threads=threads, **key)
+        return (out, *labels) if labels else out
 
     def __add__(self, other: Policy) -> Policy:
         """This policy and then `other`. They share one fill: the one that either has set."""

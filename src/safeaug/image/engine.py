@@ -136,6 +136,8 @@ def _collate(policy: Policy, samples: Any, draw: Draw, threads: int | None) -> l
     from torch.utils.data import default_collate
 
     images = [sample[0] for sample in samples]
+    if len({image.size if isinstance(image, Image.Image) else np.shape(image) for image in images}) > 1:
+        raise InputError("a batch of (image, label) pairs needs images of one size; resize them in the Dataset")
     if isinstance(images[0], Image.Image):
         pixels = np.stack([_pixels(image) for image in images])
         batch = torch.from_numpy(_array(policy, pixels, draw, threads)).permute(0, 3, 1, 2)

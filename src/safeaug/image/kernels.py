@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy import float32, int32, uint8, uint16, uint32, uint64
+from numpy import float32, int16, int32, uint8, uint16, uint32, uint64
 
 from safeaug.image.primitives import Primitive
 
@@ -22,6 +22,7 @@ Scalar = Any  # A number of fixed width, which Numba infers.
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Only `run` is called from Python.
 _kernel = njit(error_model="numpy", fastmath={"nnan", "ninf", "nsz", "contract"}, **_UNWRAPPED)
 _BLOCK = 1024  # Pixels warped at a time: their coordinates and neighbours stay in the L1 cache.
+_LANES = 768
 _EVEN_BYTES = 0x00FF00FF
 
 
@@ -157,36 +158,52 @@ def _warp_scratch(padded: Array, words: Array, height: int, width: int, fill: Ar
 
 
 @_kernel
-def _grey(red: Scalar, green: Scalar, blue: Scalar) -> Scalar:
-    return float32(0.299) * red + float32(0.587) * green + float32(0.114) * blue
+def _mean_grey(src: Array, channels: int) -> float:
+    """Sums in lanes, a multiple of the channel count, so that each lane sees one channel and the loop is flat."""
+    lanes = np.zeros(_LANES, dtype=np.uint32)
+    for start in range(0, len(src), _LANES):
+        part = src[start : start + _LANES]
+        for i in range(len(part)):
+            lanes[i] = uint32(lanes[i] + uint32(part[i]))
+    red = green = blue = 0
+    for i in range(_LANES // 3):
+        red, green, blue = red + lanes[3 * i], green + lanes[3 * i + 1], blue + lanes[3 * i + 2]
+    return (red + green + blue if channels == 1 else 3 * (0.299 * red + 0.587 * green + 0.114 * blue)) / len(src)
 
 
 @_kernel
-def _mean_grey(src: Array, channels: int) -> float:
-    total: Scalar = 0
-    if channels == 1:
-        for i in range(len(src)):
-            total += src[i]
-        return total / len(src)
-    for i in range(len(src) // 3):
-        total += uint32(uint32(299 * src[3 * i]) + uint32(587 * src[3 * i + 1]) + uint32(114 * src[3 * i + 2]))
-    return total * 0.003 / len(src)
+def _fixed(weight: float) -> Scalar:
+    """A weight between -4 and 4, as `_sixteenths` takes it."""
+    return int16(np.rint(weight * 8192))
+
+
+@_kernel
+def _sixteenths(level: Scalar, weight: Scalar) -> Scalar:
+    """Sixteen times level × weight: the high half of a 16-bit product, which is one instruction for 32 lanes."""
+    return int16(int32(int32(int16(level << 7)) * int32(weight)) >> 16)
+
+
+@_kernel
+def _whole(first: Scalar, second: Scalar) -> Scalar:
+    """The sum of two values in sixteenths, as a level."""
+    return uint8(min(max(int16(int16(first + second) >> 4), int16(0)), int16(255)))
 
 
 @_kernel
 def _blend(src: Array, dst: Array, channels: int, weights: Array) -> None:
-    own, grey, offset = weights[0], weights[1], weights[3]
-    if weights[2] != 0:
-        offset += float32(weights[2] * _mean_grey(src, channels))
+    grey, shift = weights[1], weights[3] + (weights[2] * _mean_grey(src, channels) if weights[2] != 0 else 0)
     if channels == 1 or grey == 0:
+        own, offset = _fixed(weights[0] + grey), int16(np.rint(16 * shift + 8))
         for i in range(len(src)):
-            dst[i] = _level((own + grey) * float32(src[i]) + offset)
+            dst[i] = _whole(_sixteenths(src[i], own), offset)
         return
+    own, offset = _fixed(weights[0]), int16(np.rint(16 * shift + 10))  # Four products each round down.
+    of_red, of_green, of_blue = _fixed(0.299 * grey), _fixed(0.587 * grey), _fixed(0.114 * grey)
     for i in range(len(src) // 3):
-        red, green, blue = float32(src[3 * i]), float32(src[3 * i + 1]), float32(src[3 * i + 2])
-        base = grey * _grey(red, green, blue) + offset
-        dst[3 * i], dst[3 * i + 1] = _level(own * red + base), _level(own * green + base)
-        dst[3 * i + 2] = _level(own * blue + base)
+        red, green, blue = src[3 * i], src[3 * i + 1], src[3 * i + 2]
+        base = int16(_sixteenths(red, of_red) + _sixteenths(green, of_green) + _sixteenths(blue, of_blue) + offset)
+        dst[3 * i], dst[3 * i + 1] = _whole(_sixteenths(red, own), base), _whole(_sixteenths(green, own), base)
+        dst[3 * i + 2] = _whole(_sixteenths(blue, own), base)
 
 
 @_kernel
@@ -235,8 +252,8 @@ def _posterize(src: Array, dst: Array, step: int) -> None:
 
 @_kernel
 def _stretch(src: Array, dst: Array, channels: int) -> None:
-    """Works in lanes, a multiple of the channel count, so that each lane sees one channel and the loops are flat."""
-    lanes = min(384, len(src))
+    """Works in lanes, as `_mean_grey` does."""
+    lanes = min(_LANES // 2, len(src))
     low, high = np.empty(lanes, dtype=np.uint8), np.empty(lanes, dtype=np.uint8)
     _copy(src, low)
     _copy(src, high)

@@ -49,15 +49,21 @@ def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
     if ops is None:
         return defaults
     chosen = []
-    for entry in filter(str.strip, ops.split(",") if isinstance(ops, str) else ops):
+    for entry in filter(str.strip, ops.split(",") if isinstance(ops, str) else map(str, ops)):
         name, _, size = (part.strip() for part in entry.lower().partition(":"))
         if name not in OPS:
             raise unknown("op", name, OPS)
         own = [trial for trial in defaults if trial.op.name == name] or [Trial(OPS[name], 0.2)]
-        chosen += [Trial(OPS[name], _magnitude(name, size), own[0].role)] if size else own
+        chosen += [_resized(own, _magnitude(name, size))] if size else own
     if not chosen:
         raise InputError("name at least one op, as in 'hflip,rotate:0.1'")
     return list({(trial.op.name, trial.magnitude): trial for trial in chosen}.values())
+
+
+def _resized(defaults: list[Trial], magnitude: float) -> Trial:
+    """The op at another magnitude. Well beyond its mild default, it is bold."""
+    mild = defaults[0]
+    return Trial(mild.op, magnitude, mild.role if magnitude <= 1.5 * mild.magnitude else "bold")
 
 
 def _magnitude(name: str, text: str) -> float:

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
 from safeaug.image.read.arrays import check_size
+from safeaug.image.read.pictures import is_image_name
 from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, policy_for, whole_number
 from safeaug.jobs.outputs import Place, check_new, safe_name
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes
+from safeaug.table.files import is_table
 
 MAX_COPIES = 10_000
 
@@ -32,6 +35,10 @@ def augment(
     found, seed, out = find_policy(policy), check_seed(seed), Path(out)
     copies = whole_number("copies", copies, 1, MAX_COPIES)
     check_new(out)
+    if is_table(out) or is_image_name(out.name) or out.suffix.lower() == ".npy":
+        raise InputError(f"augmented images go to a folder or a .npz file, not to {out.name}")
+    if isinstance(data, str | PathLike) and out.resolve().is_relative_to(Path(data).resolve()):
+        raise InputError(f"{out} lies inside the data, where it would be read as more of it; choose another --out")
     source = _training_images(data, target)
     sample = source.take(np.arange(0, len(source), -(-len(source) // 64)))
     chosen = policy_for(decode(sample, choose_format(sample, longest=64)), found)
@@ -75,9 +82,10 @@ def _finished(out: Path) -> Iterator[Path]:
         draft = Path(scratch, f"draft{out.suffix.lower()}")
         yield draft
         check_new(out)
-        for made in draft.iterdir() if out.is_dir() else ():
-            made.rename(out / made.name)
-        if not out.is_dir():
+        if out.is_dir() and draft.is_dir():
+            for made in draft.iterdir():
+                made.rename(out / made.name)
+        else:
             draft.rename(out)
 
 
@@ -95,8 +103,8 @@ def _write_archive(source: Source, policy: Policy, copies: int, seed: int, path:
 
 def _write_folder(source: Source, policy: Policy, copies: int, seed: int, path: Path) -> None:
     folders = {label: path / safe_name(label) for label in source.labels or ()}
-    if len({str(folder).casefold() for folder in folders.values()}) < len(folders):
-        raise InputError("two class names would share one folder; write to a .npz file instead")
+    if unfit := [label for label, folder in folders.items() if folder.name != label]:
+        raise InputError(f"these classes cannot be the names of folders: {listing(unfit)}; write to a .npz instead")
     for folder in (path, *folders.values()):
         folder.mkdir()
     files = source.paths

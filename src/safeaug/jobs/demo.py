@@ -7,19 +7,19 @@ from safeaug.jobs.outputs import Place, run_folder
 from safeaug.jobs.run import Run
 
 
-def demo(*, out: Place | None = None, seed: int = 0, budget: str | float = "45s", progress: bool = False) -> Run:
-    """Fit the UCI handwritten digits (Alpaydin and Kaynak 1998): 300 labelled, 900 unlabeled and 597 to test."""
+def demo(*, out: Place | None = None, seed: int = 0, budget: str | float = "50s", progress: bool = False) -> Run:
+    """Fit the UCI handwritten digits (Alpaydin and Kaynak 1998): 200 labelled, 1,000 unlabeled and 597 to test."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     images, labels = np.rint(digits.images * (255 / 16)).astype(np.uint8), digits.target
-    labeled, pool, test = np.split(np.random.default_rng(0).permutation(len(labels)), [300, 1200])
+    labeled, pool, test = np.split(np.random.default_rng(0).permutation(len(labels)), [200, 1200])
     with run_folder(out, "demo") as folder:
         return fit(
             (images[labeled], labels[labeled]),
             unlabeled=images[pool],
             test=(images[test], labels[test]),
-            ops="hflip,vflip,rotate,translate:0.15,scale:0.2,shear:0.2,brightness,noise,hue",
+            ops="vflip,affine,rotate,hue",
             size=16,
             out=folder,
             seed=seed,

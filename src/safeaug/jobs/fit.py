@@ -92,7 +92,7 @@ def fit(
         model=model,
         policy="auto" if str(policy).lower() == "auto" else find_policy(policy),
         method=str(method).lower().replace("-", "_"),
-        ops=ops if ops is None or isinstance(ops, str) else ",".join(ops),
+        ops=ops if ops is None or isinstance(ops, str) else ",".join(map(str, ops)),
         size=check_size(size),
         target=target,
         clean_weight=None if clean_weight is None else number("the clean weight", clean_weight),
@@ -103,6 +103,7 @@ def fit(
     if earlier is not None:
         settings = _repeated(settings, earlier)
         unlabeled = earlier["data"]["unlabeled_path"] if unlabeled is None else unlabeled
+        test = earlier["data"]["test_path"] if test is None else test
     clock = Clock(settings.budget)
     with run_folder(out, data_name(data)) as folder, progress_bar(clock, progress) as announce:
         announce("Reading the data")
@@ -116,7 +117,7 @@ def fit(
 
 
 def _repeated(given: Settings, earlier: dict[str, Any]) -> Settings:
-    """The earlier run's settings. An option that contradicts them is an error, never silently dropped."""
+    """The earlier run's settings. An option set away from its default must agree with them."""
     if "settings" not in earlier:
         raise InputError("only a run made by fit can be repeated, and this one was made by audit")
     stored, default = dict(earlier["settings"]), Settings().to_json()

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from safeaug.core.budget import Clock, Journal, format_budget
+from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, assign_folds, fingerprints
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
 from safeaug.core.learner import Cost
 from safeaug.image.read import Catalogue, Source
@@ -26,11 +26,12 @@ from safeaug.jobs.run import Run, load
 from safeaug.jobs.writing import write_run
 from safeaug.learners.network import Network
 from safeaug.train import hardware, loop
-from safeaug.verdicts.audit import audit
+from safeaug.verdicts.audit import Verdict, audit
 from safeaug.verdicts.choose import choose_policy
 
 AUDIT_SHARE = 0.35
 _MOST_CHECK_LABELS = 2000
+_FEWEST_STEPS = 100
 _POOL_SHARE = 0.05  # Of the time left, for decoding the pool; and as much again for labelling it.
 
 
@@ -86,7 +87,8 @@ class Fitting:
         method = Method(
             name=settings.method,
             policy=policy,
-            may_fall_back=(chosen or not any(policy.steps())) and settings.method in ("auto", "plain"),
+            may_fall_back=(chosen or not any(policy.steps()))
+            and (settings.method in ("auto", "plain") or pool is None),
             clean_weight=settings.clean_weight,
             unlabeled_weight=settings.unlabeled_weight,
             soft=settings.pseudo_labels == "soft",
@@ -94,6 +96,7 @@ class Fitting:
         procedure = Procedure(network, data, held, pool, method, settings.seed, work, journal, self.announce, notes)
         outcome = procedure.run()
 
+        training_ended = self.clock.used
         self.announce("Scoring, and writing the report")
         shipped, scores = outcome.measured.method, outcome.measured.scores
         result = {
@@ -103,22 +106,45 @@ class Fitting:
             "estimate": summaries.errors(scores.wrong, data[held], outcome.measured_baseline.scores.wrong),
             **({} if test_data is None else {"test": {**_test(outcome, test_data), "unknown_classes": unknown}}),
             "check": _check(outcome),
-            "training": {"weights": outcome.weights, "steps": procedure.steps},
+            "training": {
+                "weights": outcome.weights,
+                "steps": procedure.steps,
+                "baseline_converged": procedure.baseline_converged,
+            },
             "data": {
                 "name": name,
                 "labeled": len(data),
                 "unlabeled": 0 if pool is None else len(pool),
-                "unlabeled_path": str(Path(unlabeled).resolve()) if isinstance(unlabeled, str | PathLike) else None,
+                "unlabeled_path": _path_of(unlabeled), "test_path": _path_of(test),
                 "fingerprint": fingerprint,
             },
             "model": _model_summary(network, labeled, outcome),
             "settings": settings.to_json(),
             "schedule": journal.entries,
         }
-        if self.clock.left < -0.1 * self.clock.seconds and not journal.repeating:
-            notes.append(f"The budget was too short: starting, reading and scoring alone took {format_budget(before)}.")
+        self._note_shortfalls(
+            procedure, outcome, found.verdicts, overhead=before - reserve + self.clock.used - training_ended
+        )
         kept = blank if shipped == "baseline" else policy
-        write_run(folder, result, kept, data, notes, self.clock, weights=serialise(outcome.shipped))
+        write_run(folder, result, kept, data, notes, self.clock, weights=serialise(outcome.shipped, data.groups))
+
+    def _note_shortfalls(
+        self, procedure: Procedure, outcome: Outcome, verdicts: list[Verdict], overhead: float
+    ) -> None:
+        """Say where too little time or too few labels weaken the result."""
+        data = procedure.data
+        if self.clock.left < -0.1 * self.clock.seconds and not self.journal.repeating:
+            self.notes.append(f"The budget was too short: starting, reading and scoring took {overhead:.0f} s.")
+        if (steps := sum(procedure.steps.values())) < _FEWEST_STEPS:
+            self.notes.append(
+                f"The budget allowed only {steps} training steps, too few for a useful model. "
+                "Raise --budget, or choose a smaller --size or --model."
+            )
+        untested = all(verdict.verdict in ("not_tested", "no_effect") for verdict in verdicts)
+        if untested and self.settings.policy == "auto" and outcome.measured.method == "plain":
+            self.notes.append("No op was tested, so the policy is only a cautious default.")
+        if unscored := [data.classes[label] for label in np.setdiff1d(data.labels, data.labels[procedure.held])]:
+            self.notes.append(f"These classes have too few labels to be in the estimate: {listing(unscored)}.")
 
     def _read_pool(self, source: Source | None, labeled: reading.Labeled, cost: Cost) -> np.ndarray | None:
         method, pool = self.settings.method, None
@@ -155,7 +181,13 @@ class Fitting:
             return held
         if validation.any():
             self.notes.append("The validation split is too small to check on, so labels from both splits were used.")
-        return assign_folds(data, max(5, len(data) // _MOST_CHECK_LABELS), derive(self.settings.seed, 21)) == 0
+        held = assign_folds(data, max(5, len(data) // _MOST_CHECK_LABELS), derive(self.settings.seed, 21)) == 0
+        learnable = held & np.isin(data.labels, data.labels[~held])  # A class's only image is for training.
+        return learnable if learnable.any() else held
+
+
+def _path_of(data: Any) -> str | None:
+    return str(Path(data).expanduser().resolve()) if isinstance(data, str | PathLike) else None
 
 
 def _check(outcome: Outcome) -> dict[str, Any] | None:

@@ -4,8 +4,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
@@ -15,6 +16,8 @@ from safeaug.jobs.reading import Labeled, read_labeled
 from safeaug.learners.network import Network
 from safeaug.train.hardware import find_device
 from safeaug.train.models import Architecture, Custom, Small
+
+_MOST_FINGERPRINTS = 1_000_000
 
 
 def network_for(
@@ -28,19 +31,26 @@ def network_for(
     return network, labeled
 
 
-def serialise(model: nn.Module) -> bytes:
-    """The weights as safetensors. Each is copied, since that format refuses channels-last and shared tensors."""
-    state = model.state_dict()
-    return save({name: weight.cpu().clone(memory_format=torch.contiguous_format) for name, weight in state.items()})
+def serialise(model: nn.Module, fingerprints: np.ndarray) -> bytes:
+    """The weights as safetensors, with the training images' fingerprints as metadata."""
+    # Each is copied, since that format refuses channels-last and shared tensors.
+    state = {name: one.cpu().clone(memory_format=torch.contiguous_format) for name, one in model.state_dict().items()}
+    return save(state, {"trained_on": np.unique(fingerprints)[:_MOST_FINGERPRINTS].tobytes().hex()})
 
 
-def restore(folder: Path, result: dict[str, Any], module: Any, device: str) -> nn.Module:
+def trained_on(folder: Path) -> np.ndarray:
+    """The fingerprints that `serialise` stored."""
+    with safe_open(folder / "model.safetensors", "np") as file:
+        return np.frombuffer(bytes.fromhex((file.metadata() or {}).get("trained_on", "")), dtype="<u8")
+
+
+def restore(folder: Path, result: dict[str, Any], channels: int, module: Any, device: str) -> nn.Module:
     """A run's trained network, in evaluation mode."""
     found = find_device(device)
     try:
         with torch.random.fork_rng([]):
             architecture = _stored_architecture(result["model"]["architecture"], module)
-        model = Network(architecture, result["model"]["format"]["channels"], len(result["classes"]), found).new(0)
+        model = Network(architecture, channels, len(result["classes"]), found).new(0)
         model.load_state_dict(load_file(folder / "model.safetensors"))
     except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
         raise InputError(f"the model in {folder} is damaged, or not of this kind: {error}") from error

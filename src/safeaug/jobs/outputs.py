@@ -11,12 +11,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 
 FORMAT_VERSION = 1
 RUN_FILES = ("model.safetensors", "policy.json", "report.html", "result.json")
 
 _FORBIDDEN = r"[\x00-\x1f/\\]|^\.+" + (r'|[:*?"<>|]|[. ]+$' if os.name == "nt" else "")
+_MODEL_KEYS = {"architecture", "format", "temperature", "integer_labels"}
 
 Place = str | PathLike[str]
 
@@ -42,7 +43,7 @@ def check_writable(path: Path) -> None:
 def check_new(path: Path) -> None:
     """Raise unless `path` is free, or an empty folder, and can be written."""
     check_writable(path.parent)
-    if path.exists() and not (path.is_dir() and not path.suffix and not any(path.iterdir())):
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InputError(f"{path} exists already, and is left as it is; choose another --out")
 
 
@@ -77,4 +78,8 @@ def read_result(folder: Place) -> dict[str, Any]:
         raise InputError(f"{folder} is not a run folder: its result.json is missing or damaged") from error
     if version != FORMAT_VERSION:
         raise InputError(f"this release cannot read run format {version!r}; upgrade safeaug")
+    expected = {"classes", "verdicts", "data"} | ({"model", "settings", "schedule"} if "shipped" in result else set())
+    missing = expected - result.keys() or (_MODEL_KEYS - set(result["model"]) if "shipped" in result else ())
+    if missing:
+        raise InputError(f"the result.json in {folder} is damaged: it lacks {listing(sorted(missing))}")
     return result

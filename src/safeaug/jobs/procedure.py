@@ -1,6 +1,7 @@
 """What `fit` trains once it has a policy: a baseline, a candidate, a check between them, and the shipped model."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from safeaug.train.pace import Pace
 from safeaug.verdicts.intervals import Comparison, compare
 from safeaug.verdicts.scores import Scores, score, temperature
 
-BASELINE_SHARE = 0.25
+_BASELINE_SHARES = (0.3, 0.15)  # Of the time left: for its rounds, and then for its last phase.
 _FIRST_ROUND = 100
 _MOST_EPOCHS = 400  # A phase stops here even with time to spare, so that small data finishes early.
 _MOST_POOL_EPOCHS = 40
@@ -73,16 +74,17 @@ class Procedure:
     announce: Announce
     notes: list[str]
     steps: dict[str, int] = field(default_factory=dict)
+    baseline_converged: bool = False
 
     def __post_init__(self) -> None:
         self._fitting, self._check = self.data[~self.held], self.data[self.held]
 
     def run(self) -> Outcome:
         self.announce("Training the baseline")
-        base, steps = self._baseline(self.clock.share(BASELINE_SHARE * 2 / 3 if self._has_candidate else 2 / 3))
+        first, last = _BASELINE_SHARES if self._has_candidate else (2 / 3, 1)
+        base, steps = self._baseline(self.clock.share(first))
         objective = self._objective("baseline", self.data)
-        share = BASELINE_SHARE / 3 if self._has_candidate else 1
-        full = self._train("baseline, all labels", objective, steps, self.clock.share(share), base.model)
+        full = self._train("baseline, all labels", objective, steps, self.clock.share(last), base.model)
         if not self._has_candidate:
             return Outcome(full, full, base, base, None, None, objective.weights)
 
@@ -109,9 +111,10 @@ class Procedure:
         best, model, last_seconds = 0, None, 0.0
         while len(rounds) - best <= 2:
             name = f"baseline, round {len(rounds) + 1}"
-            if rounds and not self.journal.decide(f"time for {name}", lambda: clock.left > last_seconds):  # noqa: B023
-                if best == len(rounds) - 1:
-                    self.notes.append("The baseline may have been improving still when its share of the budget ended.")
+            self.baseline_converged = best < len(rounds) - 1
+            # A second chance is worth only the first half of the time.
+            in_time = clock.left > last_seconds and not (self.baseline_converged and clock.used > clock.left)
+            if rounds and not self.journal.decide(f"time for {name}", partial(bool, in_time)):
                 break
             stopwatch = Clock(0)
             model = self._train(name, objective, steps, clock.share(1), model)
@@ -152,7 +155,9 @@ class Procedure:
         options: dict[str, Any] = {"batch_size": self.network.architecture.batch_size}
         if method == "baseline":
             return plain(labeled, Policy(), clean_weight=1, **options)
-        if self.method.clean_weight is not None:
+        if not any(self.method.policy.steps()):
+            options["clean_weight"] = 1
+        elif self.method.clean_weight is not None:
             options["clean_weight"] = self.method.clean_weight
         if pool is None:
             return plain(labeled, self.method.policy, **options)
@@ -178,7 +183,7 @@ class Procedure:
         logits, labels = self.network.logits(model, self._check.inputs), self._check.labels
         # These models train for different lengths on different losses, so their raw confidences do not compare.
         divisor = temperature(logits, labels)
-        return Checked(method, model, score(logits / divisor, labels), divisor)
+        return Checked(method, model, score(logits, labels, divisor), divisor)
 
     def _compare(self, new: Checked, old: Checked) -> Comparison:
         return compare(new.scores, old.scores, self._check.groups)

@@ -62,6 +62,8 @@ def locate_test(data: Any, target: str | None, notes: list[str]) -> Source:
         raise InputError(" ".join(["found no labelled images to score.", *catalogue.notes]))
     if catalogue.train is not None and source is not catalogue.train:
         notes.append(f"The {'test' if source is catalogue.test else 'validation'} split of the data was scored.")
+    elif catalogue.unlabeled is not None:
+        notes.append(f"{len(catalogue.unlabeled):,} images have no label, and were not scored.")
     notes += catalogue.notes
     return source
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from safeaug.core.policy import Policy
 from safeaug.image.read import ImageFormat, Source, decode, locate_inputs
 from safeaug.jobs import reading
 from safeaug.jobs.outputs import Place, read_result
+from safeaug.table.files import is_table
 
 if TYPE_CHECKING:
     from torch import nn
@@ -45,8 +47,7 @@ class Run:
         """The network: NCHW floats from 0 to 1, of the size in `format`, to one logit for each of `classes`."""
         from safeaug.jobs.networks import restore
 
-        self.format  # noqa: B018 - it explains why an audit has no model.
-        return restore(self.path, self.result, self._module, self._device)
+        return restore(self.path, self.result, self.format.channels, self._module, self._device)
 
     @property
     def format(self) -> ImageFormat:
@@ -93,12 +94,17 @@ def predict(run: Run | Place, inputs: Any, *, device: str = "auto") -> list[dict
 
 def evaluate(run: Run | Place, data: Any, *, target: str | None = None, device: str = "auto") -> dict[str, Any]:
     """The model's error on labelled `data` (on its test split, if it has one), with the keys of a result's `test`."""
+    from safeaug.jobs.networks import trained_on
     from safeaug.jobs.summaries import errors
 
     run = _opened(run, device)
+    format = run.format
+    if target is None and isinstance(data, str | PathLike) and is_table(Path(data)):
+        target = run.result["settings"]["target"]
     notes: list[str] = []
-    test, unknown = reading.read_test(reading.locate_test(data, target, notes), tuple(run.classes), run.format, notes)
+    test, unknown = reading.read_test(reading.locate_test(data, target, notes), tuple(run.classes), format, notes)
     wrong = run.logits(test.inputs).argmax(1) != test.labels
+    reading.note_overlap(test, trained_on(run.path), "training", notes)
     return {**errors(wrong, test), "unknown_classes": unknown, "notes": notes}
 
 

@@ -49,7 +49,7 @@ def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any
             "probability": trial.step.probability,
             "description": trial.op.describe(trial.magnitude),
             "learner": found.learner,
-            **changes(verdict.comparison, "Brier score"),
+            **changes(verdict.comparison, "Brier score with overconfidence removed"),
             "verdict": verdict.verdict,
             **({} if needed is None else {"budget_needed": format_budget(1.1 * (before + needed / share))}),
         }

@@ -61,10 +61,10 @@ class Network:
 
     def check(self, inputs: np.ndarray) -> None:
         """Raise unless the model turns such inputs into one logit per class."""
-        model, batch = self.new(0).eval(), as_input(inputs[:2], self.device)
+        model, batch = self.new(0).train(), as_input(inputs[:2], self.device)
         wanted = f"{self.name} must turn float images of shape {tuple(batch.shape)} into logits of shape"
         try:
-            with torch.no_grad():
+            with torch.no_grad(), seeded(0, self.device):
                 output = model(batch)
         except (RuntimeError, AssertionError, TypeError, ValueError) as error:
             raise InputError(f"{wanted} {(len(batch), self.classes)}, but it raised: {error}") from error

@@ -8,8 +8,8 @@ from safeaug.core.errors import listing
 METHODS = {
     "baseline": "no augmentation",
     "plain": "the augmentation policy",
-    "xreg": "the policy and X-regularization on the unlabeled images",
-    "self_training": "the policy and self-training on the unlabeled images",
+    "xreg": "X-regularization on the unlabeled images",
+    "self_training": "self-training on the unlabeled images",
 }
 
 
@@ -22,27 +22,35 @@ def with_interval(figures: dict[str, Any]) -> str:
 
 
 def conclusion(result: dict[str, Any]) -> list[str]:
-    """The first sentence is the headline."""
+    """A headline, then a paragraph on the model if there is one, and one on the ops."""
     about_ops = _about_ops(result["verdicts"])
     if "shipped" not in result:
-        return about_ops
+        return [about_ops[0], " ".join(about_ops[1:])] if about_ops[1:] else about_ops
     estimate, test, check = result["estimate"], result.get("test"), result["check"]
     figures, kind = (test, "test") if test else (estimate, "held-out")
-    against = f", against {percent(figures['baseline_error'])} without augmentation"
+    against = f", against {percent(figures['baseline_error'])} for the plain baseline"
+    trained = METHODS[result["shipped"]]
+    if {"augmented", "unlabeled"} <= result["training"]["weights"].keys():
+        trained = f"{METHODS['plain']} and {trained}"
     sentences = [
         f"{kind.capitalize()} error is {percent(figures['error'])}{against * (result['shipped'] != 'baseline')}.",
-        f"The shipped model learned from all {result['data']['labeled']:,} labels, with {METHODS[result['shipped']]}.",
+        f"The shipped model learned from all {result['data']['labeled']:,} labels, with {trained}.",
     ]
     if check:
         sentences.append(_about_check(check, estimate["count"], fell_back=result["shipped"] == "baseline"))
+    if not result["training"]["baseline_converged"]:
+        gap = ", so part of the gap may be longer training" * (result["shipped"] != "baseline")
+        sentences.append(f"The baseline was still improving when its time ran out{gap}.")
     if not test:
-        sentences.append(f"That figure, {with_interval(estimate)}, is from before those labels joined the training.")
-    return sentences + about_ops
+        sentences.append(
+            f"The held-out error, {with_interval(estimate)}, is from before those labels joined the training."
+        )
+    return [sentences[0], " ".join(sentences[1:]), " ".join(about_ops)]
 
 
 def _about_check(check: dict[str, Any], count: int, *, fell_back: bool) -> str:
     labels = f"{count:,} held-out labels that did not choose the policy"
-    change = f"error {100 * check['error_change']:+.1f} points"
+    change = f"Brier score {check['change']:+.3f}, error {100 * check['error_change']:+.1f} points"
     if fell_back:
         return f"Training with {METHODS[check['candidate']]} did harm on {labels} ({change}), so it was dropped."
     if check["verdict"] == "hurts":

@@ -12,7 +12,8 @@ _HINT = 0.5  # Half of a verdict's evidence. A policy must be chosen either way,
 def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     """Three parts: the kept base ops and symmetries; one of the promising ops; one of the other kept ops.
 
-    A promising op is picked in proportion to its gain. Either of the last two parts may pick the identity.
+    A promising op is picked in proportion to its gain, and any other for at most a twelfth of the examples. The rest
+    of each part's weight goes to the identity.
     """
     kept = list(filter(_keep, verdicts))
     fixed = [one for one in kept if one.trial.role in ("base", "symmetry")]
@@ -27,7 +28,7 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
         shares = (round(0.8 * gain / sum(gains.values()), 3) for gain in gains.values())
         stages.append(Stage(((), *map(_always, gains)), (0.2, *shares)))
     if others:
-        stages.append(Stage(((), *map(_always, others))))
+        stages.append(Stage(((), *map(_always, others)), (max(1, 12 - len(others)), *[1] * len(others))))
     return replace(blank, stages=tuple(stages), name="audited")
 
 

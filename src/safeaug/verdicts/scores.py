@@ -29,8 +29,14 @@ def temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3}).x))
 
 
-def score(logits: np.ndarray, labels: np.ndarray) -> Scores:
-    """The Brier score is the squared distance from the predicted probabilities to the truth."""
-    residuals = softmax(logits.astype(np.float64), axis=1)
+def score(logits: np.ndarray, labels: np.ndarray, divisor: float | None = None) -> Scores:
+    """The Brier score is the squared distance from softmax(logits / divisor) to the truth.
+
+    By default an overconfident model is first calibrated, or else any op that merely made it unsure would seem to
+    help. A cautious model is left as it is: its confidence in the right class still tells how well it generalises
+    when it makes too few errors to count.
+    """
+    divisor = divisor or max(temperature(logits, labels), 1)
+    residuals = softmax(logits.astype(np.float64) / divisor, axis=1)
     residuals[np.arange(len(labels)), labels] -= 1
     return Scores(np.square(residuals).sum(1), (logits.argmax(1) != labels).astype(np.float64))

@@ -1,6 +1,7 @@
 """Folders of image files, where the folders' names give the splits and the classes."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.labels import class_name, natural_key
 from safeaug.image.read.pictures import is_image_name
-from safeaug.image.read.source import ROLES, Part, Source, source_of
+from safeaug.image.read.source import Part, Source, role_of, source_of
 from safeaug.table.files import is_table
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
@@ -24,7 +25,8 @@ class _Folder:
 
     @property
     def role(self) -> str | None:
-        return ROLES.get(self.path.name.lower())
+        # "seg_train" above class folders is a split, but "freight_train" full of images is a class.
+        return role_of(self.path.name) or (role_of(re.split(r"[-_ ]", self.path.name)[-1]) if self.folders else None)
 
     def all_images(self) -> list[str]:
         return self.images + [image for folder in self.folders for image in folder.all_images()]

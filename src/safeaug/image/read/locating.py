@@ -31,8 +31,11 @@ def locate(data: object, *, target: str | None = None) -> Catalogue:
     """
     notes: list[str] = []
     parts = _read(data, target, notes, labeled=True)
-    # -1 is scikit-learn's mark for "no label", but without a class 0 it is half of -1/+1.
-    no_label = {"", "-1"} if any("0" in (source.labels or ()) for _, source in parts) else {""}
+    # In an array, -1 is scikit-learn's mark for "no label", but without a class 0 it is half of -1/+1.
+    marks = {label for _, source in parts if source.numbered for label in source.labels or ()}
+    no_label = {"", "-1"} if {"-1", "0"} <= marks else {""}
+    if "-1" in no_label:
+        notes.append("Images labelled -1 count as unlabeled, as in scikit-learn; if -1 is a class, renumber it.")
     groups: dict[str, list[Source]] = defaultdict(list)
     for role, source in parts:
         known = np.array([role != "unlabeled" and label not in no_label for label in source.labels or ()], dtype=bool)

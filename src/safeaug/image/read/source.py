@@ -13,11 +13,20 @@ Item = str | Image.Image | np.ndarray
 
 ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
     **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
 }
 """The names that people give to parts of a data set, in lower case, and the part that each means."""
+
+
+def role_of(name: str) -> str | None:
+    """The part that a folder's or a cell's name means, if any.
+
+    >>> role_of("Training_Set"), role_of("val2017"), role_of("test tube")
+    ('train', 'val', None)
+    """
+    return ROLES.get(re.sub(r"[-_ ]?(set|data|split|images|imgs|\d+)$", "", name.lower()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

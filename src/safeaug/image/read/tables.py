@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.labels import class_name
 from safeaug.image.read.pictures import is_image_name
-from safeaug.image.read.source import ROLES, Part, source_of
+from safeaug.image.read.source import Part, role_of, source_of
 from safeaug.table.files import find_column, read_table
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _PATH_COLUMN = re.compile(r"(image|img|file)?[-_ ]?(path|file|filename|name)?", re.IGNORECASE)
 _LABEL_COLUMN = re.compile(r"(label|class|target|category)(s|es)?([-_ ]?(name|id))?|y", re.IGNORECASE)
 _ID_COLUMN = re.compile(r"(.*[-_ ])?(id|index)|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
-_SPLIT_COLUMN = re.compile(r"split|set|subset", re.IGNORECASE)
+_SPLIT_COLUMN = re.compile(r"(data[-_ ]?)?(split|set)s?|subset|partition|phase|usage", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
 
 
@@ -31,7 +31,7 @@ def read_image_table(path: Path, target: str | None, notes: list[str], *, labele
         target = _label_column([column for column in table if column not in (paths, splits)], path, notes)
     files = _files(table[paths], path)
     labels = None if target is None else _labels(table[target].tolist())
-    roles = [ROLES[cell.lower() or "train"] for cell in table[splits]] if splits else ["train"] * len(files)
+    roles = [role_of(cell) or "train" for cell in table[splits]] if splits else ["train"] * len(files)
     runs = [(role, list(rows)) for role, rows in groupby(range(len(files)), key=roles.__getitem__)]
     return [
         (role, source_of([files[row] for row in rows], labels and [labels[row] for row in rows])) for role, rows in runs
@@ -55,7 +55,14 @@ def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
 
 def _split_column(table: "pd.DataFrame", target: str | None) -> str | None:
     named = [column for column in table if column != target and _SPLIT_COLUMN.fullmatch(column)]
-    return next((column for column in named if all(cell.lower() in ROLES for cell in table[column] if cell)), None)
+    for column in named:
+        names = set(table[column]) - {""}
+        strange = sorted(name for name in names if role_of(name) is None)
+        if strange and len(strange) < len(names):
+            raise InputError(f"the column {column!r} names unknown splits ({listing(strange)}); use train, val or test")
+        if not strange:
+            return column
+    return None
 
 
 def _label_column(columns: list[str], path: Path, notes: list[str]) -> str | None:
