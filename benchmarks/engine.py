@@ -81,6 +81,16 @@ def colour_jitter(side):
     }
 
 
+def jitter_without_hue(side):
+    """The same without hue, which is the costly part for every library."""
+    return {
+        "safeaug": image.chain("brightness", "contrast", "saturation", magnitude=0.4),
+        "torchvision": v2.ColorJitter(0.4, 0.4, 0.4),
+        "albumentations": A.ColorJitter(0.4, 0.4, 0.4, 0, p=1),
+        "kornia": K.ColorJitter(0.4, 0.4, 0.4, p=1),
+    }
+
+
 def crop_flip_cutout(side):
     """Pad by an eighth and crop back, mirror half, and erase a square of half the side."""
     pad, hole, erase = side // 8, (side // 2,) * 2, {"scale": (0.25, 0.25), "ratio": (1.0, 1.0), "p": 1}
@@ -160,7 +170,7 @@ def main():
     torch.set_grad_enabled(False)
     cv2.setNumThreads(1)
     results, rows = Results("engine", "safeaug", *PEERS, "opencv-python-headless", "numba"), []
-    for case in (randaugment, affine, colour_jitter, crop_flip_cutout):
+    for case in (randaugment, affine, colour_jitter, jitter_without_hue, crop_flip_cutout):
         for side, count in ((32, 256), (224, 64)):
             found = measure(case, photos(folder, count, side))
             results.save({"case": case.__name__, "side": side, "batch": count}, found)
