@@ -16,6 +16,7 @@ from safeaug.train import Examples, Objective, Term, loop, plain, pseudo_label, 
 from safeaug.train.models import Small
 from safeaug.train.muon import orthogonalise
 from safeaug.train.pace import Pace
+from safeaug.train.teaching import smooth_over_neighbours
 
 CPU = torch.device("cpu")
 
@@ -79,6 +80,27 @@ def test_x_regularization_removes_most_of_a_harmful_policys_harm(digits):
     _, regularized = error(x_regularized(labeled, harmful, pseudo_label(anchor, images[200:1200]), clean_weight=0))
     assert augmented > standard + 0.1
     assert regularized - standard < 0.3 * (augmented - standard)
+
+
+def test_smoothing_mends_stray_labels_in_clusters_and_spares_a_class_that_forms_none():
+    rng = np.random.default_rng(0)
+    truth = np.arange(600) % 3
+    features = torch.tensor(8 * np.eye(16)[truth] + rng.normal(size=(600, 16))).float()
+    strays = np.where(rng.random(600) < 0.05, (truth + 1) % 3, truth)
+    assert (smooth_over_neighbours(np.eye(3)[strays], features).argmax(1) == truth).all()
+    rare = np.eye(4)[np.where(np.arange(600) < 12, 3, truth)]
+    assert np.array_equal(smooth_over_neighbours(rare, features), rare)
+
+
+def test_pseudo_labels_stay_in_order_across_blocks_and_the_surest_are_kept(digits, linear, monkeypatch):
+    monkeypatch.setattr("safeaug.train.teaching._BLOCK", 70)  # Too few to smooth.
+    images, teacher = digits[0][:200, ..., None], Small(8).build(1, 10)
+    whole, blocked = (pseudo_label(teacher, images, soft=True, layer=layer) for layer in (None, teacher.middle))
+    assert np.allclose(whole.targets, blocked.targets, atol=1e-3)
+    every, sure = (pseudo_label(linear, images, soft=True, keep=keep).targets for keep in (1, 0.5))
+    for guess in set(every.argmax(1)):
+        own = every[every.argmax(1) == guess, guess]
+        assert np.array_equal(sure[sure.argmax(1) == guess, guess], own[own >= np.median(own)])
 
 
 def test_training_is_repeatable_and_leaves_the_global_generator_alone(digits):

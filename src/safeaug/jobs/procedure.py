@@ -14,6 +14,7 @@ from safeaug.core.policy import Policy
 from safeaug.jobs.progress import Announce
 from safeaug.learners.network import Network
 from safeaug.train import Examples, Objective, plain, pseudo_label, self_training, x_regularized
+from safeaug.train.models import SmallCNN
 from safeaug.train.pace import Pace
 from safeaug.verdicts.intervals import Comparison, compare
 from safeaug.verdicts.scores import Scores, score, temperature
@@ -104,7 +105,10 @@ class Procedure:
         return any(self.method.policy.steps()) or (self.pool is not None and self.method.name != "plain")
 
     def _baseline(self, clock: Clock) -> tuple[Checked, int]:
-        """Train in rounds of doubling length until two in a row bring nothing. Return the best, and its length."""
+        """Train in rounds of doubling length until two in a row bring nothing. Return a round, and its length.
+
+        That is the last round unless it leans worse than the best, which on a few labels is often just the luckiest.
+        """
         objective = self._objective("baseline", self._fitting)
         steps = max(_FIRST_ROUND, 2 * len(self._fitting) // self.network.architecture.batch_size)
         rounds: list[tuple[Checked, int]] = []
@@ -122,7 +126,7 @@ class Procedure:
             if rounds[-1][0].scores.brier.mean() < (1 - _LEAST_GAIN) * rounds[best][0].scores.brier.mean():
                 best = len(rounds) - 1
             steps, last_seconds = 2 * steps, stopwatch.used
-        return rounds[best]
+        return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > 0.5 else -1]
 
     def _candidate(self, base: Checked) -> Checked:
         if self.pool is None or self.method.name == "plain":
@@ -177,7 +181,10 @@ class Procedure:
     def _label_pool(self, method: str, teacher: nn.Module) -> Examples | None:
         if method == "plain":
             return None
-        return pseudo_label(teacher, self.pool, soft=self.method.soft, keep=1 if method == "xreg" else _SUREST)
+        if method == "xreg":
+            return pseudo_label(teacher, self.pool, soft=self.method.soft)
+        layer = teacher.middle if isinstance(teacher, SmallCNN) else None
+        return pseudo_label(teacher, self.pool, soft=self.method.soft, keep=_SUREST, layer=layer)
 
     def _checked(self, method: str, model: nn.Module) -> Checked:
         logits, labels = self.network.logits(model, self._check.inputs), self._check.labels

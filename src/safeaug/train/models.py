@@ -73,6 +73,11 @@ class SmallCNN(nn.Module):
             self.blocks.append(nn.Sequential(convolution, pool, nn.BatchNorm2d(after), nn.ReLU(inplace=True)))
         self.head = nn.Linear(4 * width, classes)
 
+    @property
+    def middle(self) -> nn.Module:
+        """The layer whose maps best tell which images are alike: later ones have already taken sides."""
+        return self.blocks[2]
+
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.blocks((images - 0.5).contiguous(memory_format=torch.channels_last)).mean((2, 3)))
 

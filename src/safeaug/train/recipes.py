@@ -1,15 +1,9 @@
 """Named methods, each a few terms."""
 
 from functools import partial
-from typing import Any
-
-import numpy as np
-import torch
-from torch import nn
 
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
-from safeaug.train.loop import logits
 from safeaug.train.losses import cross_entropy
 from safeaug.train.objective import Examples, Objective, Stage, Term
 from safeaug.train.stages import Augment
@@ -60,19 +54,3 @@ def _unlabeled(pool: Examples, weight: float, size: int, *stages: Stage) -> Term
     smoothed_already = pool.targets.ndim == 2
     loss = partial(cross_entropy, smoothing=0) if smoothed_already else cross_entropy
     return Term("unlabeled", pool, weight, size, stages, loss)
-
-
-def pseudo_label(teacher: nn.Module, inputs: Any, *, soft: bool = False, keep: float = 1.0) -> Examples:
-    """`inputs` with the teacher's most likely class, or with its probabilities if `soft`.
-
-    Only the surest share `keep` of each predicted class stays. One threshold for all would starve the hard classes.
-    """
-    probabilities = torch.from_numpy(logits(teacher, inputs)).softmax(1).numpy()
-    guesses, confidence = probabilities.argmax(1), probabilities.max(1)
-    targets = probabilities if soft else guesses
-    if keep >= 1:
-        return Examples(inputs, targets)
-    surest = np.zeros(len(guesses), dtype=bool)
-    for members in (guesses == guess for guess in np.unique(guesses)):
-        surest[members] = confidence[members] >= np.quantile(confidence[members], 1 - keep)
-    return Examples(inputs[surest], targets[surest])
