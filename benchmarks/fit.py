@@ -6,7 +6,7 @@ from pathlib import Path
 from record import Results, spread, table
 from subsets import data_folder, lay_out, safeaug
 
-CASES = (("mnist.npz", 250, "5m"), ("cifar10", 2500, "5m"), ("flowers", 300, "2m"))
+CASES = (("mnist.npz", 250, "5m"), ("cifar10", 2500, "3m"), ("flowers", 300, "2m"))
 
 
 def main():
@@ -19,7 +19,10 @@ def main():
             result, seconds, memory = safeaug("fit", labeled, **options)
         return {
             **{key: result["test"][key] for key in ("error", "baseline_error")},
-            "seconds": seconds, "gigabytes": memory, "shipped": result["shipped"], "notes": result["notes"],
+            "seconds": seconds,
+            "gigabytes": memory,
+            "shipped": result["shipped"],
+            "notes": result["notes"],
             "estimate": [result["estimate"][key] for key in ("error", "low", "high")],
             "steps": result["training"]["steps"],
             "verdicts": {f"{one['op']}:{one['magnitude']}": one["verdict"] for one in result["verdicts"]},

@@ -30,7 +30,7 @@ def main():
 
     rows = []
     for policy, method in ARMS:
-        settings = {"policy": policy, "method": method, "budget": "40s"}
+        settings = {"policy": policy, "method": method, "budget": "35s"}
         runs = [results.cell({**settings, "seed": seed}, measure) for seed in range(3)]
         rises = [run["error"] - run["baseline_error"] for run in runs]
         rows.append([policy, method, spread([run["error"] for run in runs], 100), spread(rises, 100)])
