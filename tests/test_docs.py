@@ -33,6 +33,12 @@ def test_the_training_example_learns():
     assert (guesses == names["digits"].target).mean() > 0.7
 
 
+def test_the_linear_example_gives_the_fit_worked_by_hand():
+    names = {}
+    exec("\n".join(blocks("linear.md", "python")), names)
+    assert names["theta"] == pytest.approx([0.8, 0.2, 0])
+
+
 def test_every_op_and_default_trial_is_documented():
     assert [name for name in OPS if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
     documented = set(re.findall(r"`(\w+:[\d.]+)`", (DOCS / "method.md").read_text()))

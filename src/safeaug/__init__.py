@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from safeaug import image, train
+    from safeaug import image, linear, train
     from safeaug.core.errors import InputError
     from safeaug.core.policy import Policy, Stage, Step
     from safeaug.jobs.audit import audit
@@ -28,6 +28,7 @@ __all__ = [
     "evaluate",
     "fit",
     "image",
+    "linear",
     "load",
     "predict",
     "preview",
