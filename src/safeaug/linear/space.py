@@ -33,7 +33,7 @@ class Space:
             root = np.vstack([root, rows * ((np.linalg.norm(root) or 1) / (np.linalg.norm(rows) or 1))])
             if len(SVD.of(root).values) < root.shape[1]:
                 raise InputError("the fit is not unique: some direction is fixed neither by the norm nor by the rows")
-        self._triangle = np.linalg.qr(root, mode="r")
+        self._triangle = np.asarray(np.linalg.qr(root, mode="r"))
 
     @property
     def size(self) -> int:
@@ -66,7 +66,7 @@ class Space:
         for block in unlabeled if isinstance(unlabeled, Iterator) else _blocks(unlabeled):
             rows = self.rows(checks.matrix("X_unlabeled", block, self.columns, empty=True))
             root, count = np.vstack([root, rows]), count + len(rows)
-            root = np.linalg.qr(root, mode="r") if len(root) > self.size else root
+            root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > self.size else root
         if not count:
             raise InputError("X_unlabeled has no rows")
         root /= np.sqrt(count)
