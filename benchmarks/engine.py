@@ -33,7 +33,7 @@ PEERS = ("torchvision", "albumentations", "kornia", "timm")
 
 
 def randaugment(side):
-    """Two of the 14 ops at level 9 of 30. Peers use nearest neighbour, their fastest; safeaug is bilinear."""
+    """Two of 14 ops at level 9 of 30. Three peers use nearest neighbour, their fastest; safeaug is bilinear."""
     shift, factor, nearest = round(side * 0.094), (0.73, 1.27), {"interpolation": cv2.INTER_NEAREST, "p": 1}
     ops = [
         A.NoOp(),

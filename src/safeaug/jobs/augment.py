@@ -18,6 +18,7 @@ from safeaug.image.read.arrays import check_size
 from safeaug.image.read.pictures import is_image_name
 from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, policy_for, whole_number
 from safeaug.jobs.outputs import Place, check_new, safe_name
+from safeaug.jobs.reading import nothing_found
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes
 from safeaug.table.files import is_table
 
@@ -70,7 +71,7 @@ def _training_images(data: Any, target: str | None) -> Source:
     catalogue = locate(data, target=target)
     source = catalogue.train or catalogue.unlabeled
     if source is None:
-        raise InputError(" ".join(["found no training images.", *catalogue.notes]))
+        raise nothing_found(catalogue, "found no training images.")
     return source
 
 

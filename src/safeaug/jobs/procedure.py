@@ -16,7 +16,7 @@ from safeaug.learners.network import Network
 from safeaug.train import Examples, Objective, plain, pseudo_label, self_training, x_regularized
 from safeaug.train.models import SmallCNN
 from safeaug.train.pace import Pace
-from safeaug.verdicts.intervals import Comparison, compare
+from safeaug.verdicts.intervals import HINT, Comparison, compare
 from safeaug.verdicts.scores import Scores, score, temperature
 
 _BASELINE_SHARES = (0.3, 0.15)  # Of the time left: for its rounds, and then for its last phase.
@@ -126,7 +126,7 @@ class Procedure:
             if rounds[-1][0].scores.brier.mean() < (1 - _LEAST_GAIN) * rounds[best][0].scores.brier.mean():
                 best = len(rounds) - 1
             steps, last_seconds = 2 * steps, stopwatch.used
-        return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > 0.5 else -1]
+        return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > HINT else -1]
 
     def _candidate(self, base: Checked) -> Checked:
         if self.pool is None or self.method.name == "plain":
@@ -138,7 +138,7 @@ class Procedure:
         if self.method.name == "self_training":
             return self._phase("self_training", augmented, 0.5, teacher=augmented)
         # If the policy leans towards harm it needs restraining; otherwise its model is the better teacher.
-        if self._compare(augmented, base).lean > 0.5:
+        if self._compare(augmented, base).lean > HINT:
             pooled = self._phase("xreg", augmented, 0.5, teacher=base)
         else:
             pooled = self._phase("self_training", augmented, 0.5, teacher=augmented)

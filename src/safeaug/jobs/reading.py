@@ -27,15 +27,16 @@ class Labeled:
     """Whether the labels were integers in an array, so that predictions should be too."""
 
 
-def no_labels(catalogue: Catalogue) -> InputError:
-    advice = "found no labelled images to learn from; give one folder per class, arrays with labels, or a table."
-    return InputError(" ".join([advice, *catalogue.notes]))
+def nothing_found(catalogue: Catalogue, message: str) -> InputError:
+    """The error for data that lacks the part wanted. The catalogue's notes usually give the cause."""
+    return InputError(" ".join([message, *catalogue.notes]))
 
 
 def read_labeled(catalogue: Catalogue, *, longest: int, size: int | None, notes: list[str]) -> Labeled:
     """Decode the training and validation splits together."""
     if catalogue.train is None:
-        raise no_labels(catalogue)
+        advice = "found no labelled images to learn from; give one folder per class, arrays with labels, or a table."
+        raise nothing_found(catalogue, advice)
     source = join([part for part in (catalogue.train, catalogue.val) if part is not None])
     classes = class_order(source.labels or ())
     if len(classes) < 2:
@@ -59,7 +60,7 @@ def locate_test(data: Any, target: str | None, notes: list[str]) -> Source:
     catalogue = locate(data, target=target)
     source = catalogue.test or catalogue.val or catalogue.train
     if source is None:
-        raise InputError(" ".join(["found no labelled images to score.", *catalogue.notes]))
+        raise nothing_found(catalogue, "found no labelled images to score.")
     if catalogue.train is not None and source is not catalogue.train:
         notes.append(f"The {'test' if source is catalogue.test else 'validation'} split of the data was scored.")
     elif catalogue.unlabeled is not None:

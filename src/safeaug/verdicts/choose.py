@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from safeaug.core.policy import Policy, Stage, Step
 from safeaug.verdicts.audit import Verdict
-
-_HINT = 0.5  # Half of a verdict's evidence. A policy must be chosen either way, so it acts on less than a verdict.
+from safeaug.verdicts.intervals import HINT
 
 
 def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
@@ -20,7 +19,7 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     gains = {
         one: -one.comparison.change.value
         for one in kept
-        if one not in fixed and one.comparison and one.comparison.lean < -_HINT
+        if one not in fixed and one.comparison and one.comparison.lean < -HINT
     }
     others = [one for one in kept if one not in fixed and one not in gains]
     stages = [Stage.of(one.trial.step) for one in fixed]
@@ -41,5 +40,5 @@ def _keep(verdict: Verdict) -> bool:
     role = verdict.trial.role
     if verdict.comparison is None:
         return role == "base"
-    limit = {"bold": -1, "symmetry": 0, "usual": _HINT, "base": 1}[role]
+    limit = {"bold": -1, "symmetry": 0, "usual": HINT, "base": 1}[role]
     return verdict.verdict != "no_effect" and verdict.comparison.lean < limit

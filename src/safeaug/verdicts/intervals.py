@@ -8,6 +8,7 @@ from scipy.special import betaincinv, stdtrit
 from safeaug.verdicts.scores import Scores
 
 LEVEL = 0.95
+HINT = 0.5  # Half of a verdict's `lean`. A choice that must be made either way acts on less than a verdict.
 _TAIL = (1 - LEVEL) / 2
 _WIDEST = 2.0  # No change in a Brier score or an error rate can exceed it.
 
