@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cache, cached_property
 from importlib import import_module
@@ -20,7 +20,7 @@ from safeaug.core.plan import Sampler
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 20
 MAX_DEPTH = 256
-MODALITIES = ("image",)
+MODALITIES = ("image", "table")
 
 
 @cache
@@ -133,10 +133,15 @@ class Policy:
         `view`) and nothing else. `index` is one index per example, or the first of a consecutive run.
         `threads` defaults to all cores for large batches, and to one inside a worker process.
         Class `labels`, which torchvision's `v2.Compose` passes along, are returned after the augmented inputs.
+
+        A table policy takes rows `X`, or `X, y`. The rows given set the scales and supply the partners of `mix` and
+        `resample`, so its results do depend on the batch.
         """
+        key = {"seed": seed, "epoch": epoch, "index": index, "view": view}
+        if self.modality == "table":
+            return _modality(self.modality).apply(self, inputs, *labels, **key)
         if not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
             raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
-        key = {"seed": seed, "epoch": epoch, "index": index, "view": view}
         out = _modality(self.modality).apply(self, inputs, threads=threads, **key)
         return (out, *labels) if labels else out
 
@@ -144,6 +149,8 @@ class Policy:
         """This policy and then `other`. They share one fill: the one that either has set."""
         if not isinstance(other, Policy):
             return NotImplemented
+        if self.modality != other.modality:
+            raise InputError(f"cannot join policies for different kinds of data, {self.modality} and {other.modality}")
         if self.fill and other.fill and self.fill != other.fill:
             raise InputError(f"cannot join policies with different fills, {self.fill} and {other.fill}")
         return Policy(self.stages + other.stages, f"{self.name} + {other.name}", self.modality, self.fill or other.fill)
@@ -206,6 +213,21 @@ class Policy:
             return cls.from_dict(json.loads(file.read_bytes()))
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"cannot read the policy {file}: {getattr(error, 'strerror', error)}") from error
+
+
+def chained(
+    ops: Sequence[str], magnitude: float | tuple[float, float], probability: float, modality: str, fill: Any = 0
+) -> Policy:
+    """What each modality's `chain` returns: every op, in order."""
+    known = _modality(modality).OPS
+    for name in ops:
+        if not isinstance(name, str) or name not in known:
+            raise unknown("op", name, known)
+    if isinstance(magnitude, tuple | list):
+        steps = [Step(name, magnitude, probability) for name in ops]
+    else:
+        steps = [Step.up_to(known[name], magnitude, probability) for name in ops]
+    return Policy((Stage.of(*steps),), "chain", modality, fill)
 
 
 def _checked(kind: Any, entry: Any) -> Mapping[str, Any]:

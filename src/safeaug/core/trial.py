@@ -1,8 +1,10 @@
 """The question that a verdict answers: one op at one magnitude."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from safeaug.core.errors import InputError, unknown
 from safeaug.core.op import Op
 from safeaug.core.policy import Step
 
@@ -21,3 +23,36 @@ class Trial:
     def step(self) -> Step:
         """How it is tried. A signed op's range includes the identity; others are applied to half of the examples."""
         return Step.up_to(self.op, self.magnitude, 1.0 if self.op.kind == "signed" or self.role == "base" else 0.5)
+
+
+def select(
+    ops: str | Sequence[str] | None, defaults: list[Trial], known: Mapping[str, Op], example: str
+) -> list[Trial]:
+    """The `defaults`, or the trials for `ops`: each "name" for its default magnitudes, or "name:magnitude"."""
+    if ops is None:
+        return defaults
+    chosen = []
+    for entry in filter(str.strip, ops.split(",") if isinstance(ops, str) else map(str, ops)):
+        name, _, size = (part.strip() for part in entry.lower().partition(":"))
+        if name not in known:
+            raise unknown("op", name, known)
+        own = [trial for trial in defaults if trial.op.name == name] or [Trial(known[name], 0.2)]
+        chosen += [_resized(own, _magnitude(known[name], size))] if size else own
+    if not chosen:
+        raise InputError(f"name at least one op, as in {example!r}")
+    return list({(trial.op.name, trial.magnitude): trial for trial in chosen}.values())
+
+
+def _resized(defaults: list[Trial], magnitude: float) -> Trial:
+    """The op at another magnitude. Well beyond its mild default, it is bold."""
+    mild = defaults[0]
+    return Trial(mild.op, magnitude, mild.role if magnitude <= 1.5 * mild.magnitude else "bold")
+
+
+def _magnitude(op: Op, text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"the magnitude of {op.name} must be from 0 to 1 (1 is {op.describe(1)}), got {text!r}")

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from numbers import Integral
 
-from safeaug.core.errors import InputError, unknown
-from safeaug.core.policy import MAX_DEPTH, Policy, Stage, Step
-from safeaug.image.ops import OPS
+from safeaug.core.errors import InputError
+from safeaug.core.policy import MAX_DEPTH, Policy, Stage, Step, chained
 
 Fill = int | tuple[int, int, int]
 
@@ -73,14 +72,7 @@ def chain(*ops: str, magnitude: float | tuple[float, float] = 0.5, probability: 
     >>> print(chain("rotate", "cutout", magnitude=0.25))
     chain (rotate, cutout)
     """
-    for name in ops:
-        if not isinstance(name, str) or name not in OPS:
-            raise unknown("op", name, OPS)
-    if isinstance(magnitude, tuple | list):
-        steps = [Step(name, magnitude, probability) for name in ops]
-    else:
-        steps = [Step.up_to(OPS[name], magnitude, probability) for name in ops]
-    return Policy((Stage.of(*steps),), "chain", fill=fill)
+    return chained(ops, magnitude, probability, "image", fill)
 
 
 def crop_flip(*, flip: bool = True, fill: Fill = 0) -> Policy:

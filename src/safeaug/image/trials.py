@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from safeaug.core.errors import InputError, unknown
-from safeaug.core.trial import Role, Trial
+from safeaug.core.trial import Role, Trial, select
 from safeaug.image.ops import OPS
 
 # In order of how much the answer usually matters, since a short budget reaches only the first few.
@@ -46,33 +45,7 @@ def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
     [('rotate', 0.1), ('rotate', 1.0), ('noise', 0.02)]
     """
     defaults = [Trial(OPS[name], float(magnitude), role) for name, magnitude, role in _DEFAULT]
-    if ops is None:
-        return defaults
-    chosen = []
-    for entry in filter(str.strip, ops.split(",") if isinstance(ops, str) else map(str, ops)):
-        name, _, size = (part.strip() for part in entry.lower().partition(":"))
-        if name not in OPS:
-            raise unknown("op", name, OPS)
-        own = [trial for trial in defaults if trial.op.name == name] or [Trial(OPS[name], 0.2)]
-        chosen += [_resized(own, _magnitude(name, size))] if size else own
-    if not chosen:
-        raise InputError("name at least one op, as in 'hflip,rotate:0.1'")
-    return list({(trial.op.name, trial.magnitude): trial for trial in chosen}.values())
-
-
-def _resized(defaults: list[Trial], magnitude: float) -> Trial:
-    """The op at another magnitude. Well beyond its mild default, it is bold."""
-    mild = defaults[0]
-    return Trial(mild.op, magnitude, mild.role if magnitude <= 1.5 * mild.magnitude else "bold")
-
-
-def _magnitude(name: str, text: str) -> float:
-    try:
-        if 0 <= float(text) <= 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise InputError(f"the magnitude of {name} must be from 0 to 1 (1 is {OPS[name].describe(1)}), got {text!r}")
+    return select(ops, defaults, OPS, "hflip,rotate:0.1")
 
 
 def background(images: np.ndarray) -> int | tuple[int, int, int]:

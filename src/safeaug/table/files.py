@@ -3,12 +3,16 @@
 import csv
 import gzip
 import json
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import islice, takewhile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from statistics import multimode
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from safeaug.core.errors import InputError, listing, unknown
 
@@ -16,44 +20,92 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_ROWS = 20_000_000
-_SAMPLE_ROWS = 200
+MAX_COLUMNS = 50_000
+MAX_CELLS = 100_000_000
+SAMPLE_ROWS = 200
+_QUOTED = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+"')
 
-Rows = Iterable[Iterable[object]]
+Rows = Iterable[list[str]]
 
 
 def is_table(path: Path) -> bool:
     """Whether the file's name is that of a table which `read_table` reads."""
-    return _suffix(path) in _READERS
+    return suffix(path) in _READERS
 
 
-def read_table(path: Path, *, is_data: Callable[[str], bool] = lambda cell: False) -> "pd.DataFrame":
+def read_table(
+    path: Path, *, is_data: Callable[[str], bool] = lambda cell: False, limit: int | None = None
+) -> "pd.DataFrame":
     """Read a CSV, TSV, JSON Lines, Parquet or xlsx file. Every cell is stripped text, and "" when it is empty.
 
     Empty rows and titles above the header are dropped. The index holds row numbers as a spreadsheet shows them.
     `is_data` recognises cells that no header holds, which tells a header from a title as wide as the table.
+    `limit` stops the reading after that many rows.
     """
     import pandas as pd
 
-    try:
-        cells = [[cell_text(cell) for cell in row] for row in islice(_READERS[_suffix(path)](path), MAX_ROWS + 1)]
-    except UnicodeError as error:
-        raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
-    except Exception as error:  # Each parser has its own family of exceptions for a damaged file.
-        raise InputError(f"cannot read {path} as a {_suffix(path)} table ({error}); fix it or save it again") from error
-    if len(cells) > MAX_ROWS:
-        raise InputError(f"{path} has more than {MAX_ROWS:,} rows; give a part of it")
-    rows = {number: row for number, row in enumerate(cells, 1) if any(row)}
-    header, body = _split_at(_header_number(rows, path, is_data), rows, path)
-    return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=object)
+    with _reading(path):
+        numbered = enumerate(islice(_READERS[suffix(path)](path, limit), limit), 1)
+        rows = ((number, row) for number, row in numbered if any(map(str.strip, row)))
+        sample = {number: [cell.strip() for cell in row] for number, row in islice(rows, SAMPLE_ROWS)}
+        start = _header_number(sample, path, is_data)
+        names = sample[start][: _width(sample[start])]
+        check_names([name for name in names if name], path)
+        body = chain(((number, row) for number, row in sample.items() if number > start), rows)
+        numbers, columns = _columns(body, names, path)
+    header = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
+    arrays = map(pd.arrays.ArrowExtensionArray, columns)
+    return pd.DataFrame(dict(zip(header, arrays, strict=True)), index=np.array(numbers), copy=False)
+
+
+def read_values(path: Path) -> "pd.DataFrame":
+    """As `read_table`, except that a Parquet file's columns keep their types."""
+    if suffix(path) != ".parquet":
+        return read_table(path)
+    import pyarrow.parquet as pq
+
+    with _reading(path), pq.ParquetFile(path) as file:
+        check_size(file.metadata.num_rows, len(file.schema_arrow), path)
+        check_names(file.schema_arrow.names, path)
+        table = file.read().to_pandas(ignore_metadata=True)
+    table.index += 2
+    return table
+
+
+def separator(path: Path) -> str | None:
+    """What parts the cells of a CSV or TSV file; None for other kinds."""
+    if _READERS[suffix(path)] is not _delimited:
+        return None
+    lines = _QUOTED.sub("", "".join(islice(_lines(path), SAMPLE_ROWS))).split("\n")
+
+    def rows_alike(mark: str) -> int:
+        return max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
+
+    # A tie goes to the rarer character: commas are common inside cells, and tabs are not.
+    return max("\t;,|", key=rows_alike)
+
+
+def check_size(rows: int, columns: int, where: object) -> None:
+    """Refuse a table past the limits."""
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (rows * columns, MAX_CELLS)}
+    for what, (size, most) in sizes.items():
+        if size > most:
+            raise InputError(f"{where} has more than {most:,} {what}; give a part of it")
+
+
+def check_names(names: Iterable[object], where: object) -> None:
+    """Refuse a table with two columns of one name."""
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise InputError(f"{where} has more than one column named {listing(repeated)}; give each its own name")
 
 
 def find_column(table: "pd.DataFrame", name: str) -> str:
     """The column that `name` means, in any letter case."""
     if name in table.columns:
         return name
-    matches = [column for column in table.columns if column.casefold() == str(name).strip().casefold()]
+    matches = [column for column in table.columns if str(column).casefold() == str(name).strip().casefold()]
     if len(matches) != 1:
-        raise unknown("column", name, table.columns)
+        raise unknown("column", name, map(str, table.columns))
     return matches[0]
 
 
@@ -68,11 +120,32 @@ def cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
-def _header_number(rows: dict[int, list[str]], path: Path, is_data: Callable[[str], bool]) -> int:
+def texts(column: "pd.Series") -> list[str]:
+    """A column of any type, as `cell_text`."""
+    return [cell_text(cell) for cell in column.to_numpy(dtype=object, na_value=None).tolist()]
+
+
+def suffix(path: Path) -> str:
+    """The suffix that tells a file's kind, in lower case and without .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeError as error:
+        raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
+    except Exception as error:  # Each parser has its own family of exceptions for a damaged file.
+        raise InputError(f"cannot read {path} as a {suffix(path)} table ({error}); fix it or save it again") from error
+
+
+def _header_number(sample: dict[int, list[str]], path: Path, is_data: Callable[[str], bool]) -> int:
     """The last of the fullest rows above the data if `is_data` finds any, and otherwise the first full-width row."""
-    if not rows:
+    if not sample:
         raise InputError(f"{path} is empty; a table needs a header and at least one row")
-    sample = dict(islice(rows.items(), _SAMPLE_ROWS))
     filled = {number: sum(map(bool, row)) for number, row in sample.items()}
     above = list(takewhile(lambda number: not any(map(is_data, sample[number])), sample))
     if not above:
@@ -84,79 +157,85 @@ def _header_number(rows: dict[int, list[str]], path: Path, is_data: Callable[[st
     return next(number for number, width in widths.items() if width >= usual)
 
 
-def _split_at(start: int, rows: dict[int, list[str]], path: Path) -> tuple[list[str], dict[int, list[str]]]:
-    """Distinct column names from row `start`, and the rows below it at the same width."""
-    names = rows[start][: _width(rows[start])]
-    body = {number: row for number, row in rows.items() if number > start and row != rows[start]}
-    if long := [number for number, row in body.items() if any(row[len(names) :])]:
+def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], path: Path) -> tuple[list[int], list[Any]]:
+    """The rows' numbers, and an Arrow array for each name. Batches keep few cells alive as Python strings."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    width, numbers, long, batches = len(names), [], [], []
+    while batch := list(islice(body, 1 + 1_000_000 // width)):
+        cells: list[str] = []
+        for number, row in batch:
+            if len(row) != width:
+                long += [number] * any(map(str.strip, row[width:]))
+                row = (row + [""] * width)[:width]
+            if row[-1].strip() != names[-1] or [cell.strip() for cell in row] != names:  # Joined files repeat it.
+                numbers.append(number)
+                cells += row
+        check_size(len(numbers), width, path)
+        count = len(cells) // width
+        by_column = np.arange(len(cells)).reshape(count, width).T.ravel()
+        batches.append((pc.utf8_trim_whitespace(pa.array(cells, pa.string())).take(by_column), count))
+    if long:
         raise InputError(
             f"{path} has more cells than its header ({listing(names)}) in row {listing(long)}; "
             "name every column, and quote cells that hold the separator"
         )
-    if not body:
+    if not numbers:
         raise InputError(f"{path} has no rows below its header ({listing(names)}); add at least one")
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"{path} has more than one column named {listing(repeated)}; give each its own name")
-    header = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
-    return header, {number: (row + [""] * len(names))[: len(names)] for number, row in body.items()}
+    return numbers, [pa.chunked_array([flat.slice(at * n, n) for flat, n in batches]) for at in range(width)]
 
 
 def _width(row: list[str]) -> int:
     return max(position for position, cell in enumerate(row, 1) if cell)
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _lines(path: Path) -> list[str]:
+def _lines(path: Path) -> Iterator[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
-        return list(islice(file, MAX_ROWS + 1))
+        yield from file
 
 
-def _delimited(path: Path) -> Rows:
-    lines = _lines(path)
-
-    def rows_split_by(separator: str) -> int:
-        return sum(len(row) > 1 for row in csv.reader(lines[:_SAMPLE_ROWS], delimiter=separator))
-
-    # A tie goes to the rarer character: commas are common inside cells, and tabs are not.
-    separator = max("\t;,|", key=rows_split_by)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _delimited(path: Path, limit: int | None) -> Rows:
+    reader = csv.reader(_lines(path), delimiter=separator(path) or ",", skipinitialspace=True, strict=True)
     try:
         yield from reader
     except csv.Error as error:
         raise ValueError(f"a quote is unbalanced at or before line {reader.line_num}: {error}") from error
 
 
-def _json_lines(path: Path) -> Rows:
-    records = []
+def _json_lines(path: Path, limit: int | None) -> Rows:
+    records, names = [], {}
     for number, line in enumerate(_lines(path), 1):
         try:
             records.append(dict(json.loads(line).items()) if line.strip() else {})
         except (ValueError, AttributeError) as error:
             raise ValueError(f"line {number} is not one JSON object") from error
-    names = list(dict.fromkeys(name for record in records for name in record))
-    return [names, *([record.get(name) for name in names] for record in records)]
+        names.update(records[-1])
+        check_size(number, len(names), path)
+        if number == limit:
+            break
+    yield list(names)
+    yield from ([cell_text(record.get(name)) for name in names] for record in records)
 
 
-def _parquet(path: Path) -> Rows:
+def _parquet(path: Path, limit: int | None) -> Rows:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
         yield file.schema_arrow.names
-        for batch in file.iter_batches():
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        for batch in file.iter_batches(limit or 8192):
+            yield from map(list, zip(*(map(cell_text, column.to_pylist()) for column in batch.columns), strict=True))
 
 
-def _workbook(path: Path) -> Rows:
+def _workbook(path: Path, limit: int | None) -> Rows:
     import pandas as pd
 
-    return pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl").to_numpy().tolist()
+    sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl", nrows=limit)
+    return (list(map(cell_text, row)) for row in sheet.to_numpy().tolist())
 
 
-_READERS: dict[str, Callable[[Path], Rows]] = {
+_READERS: dict[str, Callable[[Path, int | None], Rows]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
     ".jsonl": _json_lines,

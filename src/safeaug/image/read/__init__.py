@@ -1,9 +1,9 @@
 """Reading images in two steps: `locate` finds them and their labels, then `decode` turns them into one array."""
 
 from safeaug.image.read.decoding import ImageFormat, choose_format, decode, decode_originals
-from safeaug.image.read.labels import class_order
 from safeaug.image.read.locating import locate, locate_inputs
 from safeaug.image.read.source import Catalogue, Source
+from safeaug.table.labels import class_order
 
 __all__ = [
     "Catalogue",

@@ -10,27 +10,27 @@ import numpy as np
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.archives import is_idx, read_idx, read_npy, read_npz
 from safeaug.image.read.folders import list_folder, read_folder
-from safeaug.image.read.labels import lookalikes
 from safeaug.image.read.objects import read_objects
 from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Catalogue, Part, Source, join, source_of
 from safeaug.image.read.tables import read_image_table
 from safeaug.table.files import is_table
+from safeaug.table.labels import lookalikes
 
 
-def locate(data: object, *, target: str | None = None) -> Catalogue:
+def locate(data: object, *, target: str | None = None, group: str | None = None) -> Catalogue:
     """Find the images and labels of a data set, without decoding any image file.
 
     `data` is a path to class folders, a .npz or .npy, IDX files or a table (whose label column is `target`), or else
     an `(images, labels)` pair or images alone. Images without labels are `unlabeled`, except in a test split, where
-    they are left out.
+    they are left out. `group` names a table's column whose equal cells mark images that belong together.
 
     >>> found = locate((np.zeros((3, 8, 8), np.uint8), [0, 1, -1]))
     >>> found.train.labels, found.unlabeled.names
     (['0', '1'], ['2'])
     """
     notes: list[str] = []
-    parts = _read(data, target, notes, labeled=True)
+    parts = _read(data, target, notes, labeled=True, group=group)
     # In an array, -1 is scikit-learn's mark for "no label", but without a class 0 it is half of -1/+1.
     marks = {label for _, source in parts if source.numbered for label in source.labels or ()}
     no_label = {"", "-1"} if {"-1", "0"} <= marks else {""}
@@ -66,15 +66,28 @@ def locate_inputs(data: object, *, target: str | None = None, skip_test: bool = 
     return source_of(join(sources).items)
 
 
-def _read(data: object, target: str | None, notes: list[str], *, labeled: bool, skip_test: bool = False) -> list[Part]:
+def _read(
+    data: object,
+    target: str | None,
+    notes: list[str],
+    *,
+    labeled: bool,
+    skip_test: bool = False,
+    group: str | None = None,
+) -> list[Part]:
+    ungrouped = InputError(f"--group {group} names a column, but the data is not a table; list the images in a table")
     if not isinstance(data, str | os.PathLike):
+        if group is not None:
+            raise ungrouped
         return [("train", read_objects(data, labeled=labeled))]
     path = Path(os.path.expanduser(os.fsdecode(data)))  # noqa: PTH111 (Path's raises for a name like ~draft)
     try:
         if not data or not path.exists():
             raise InputError(f"there is no file or folder at {os.fsdecode(data)!r}; check the path")
         if path.is_file() and is_table(path):
-            return read_image_table(path, target, notes, labeled=labeled)
+            return read_image_table(path, target, notes, labeled=labeled, group=group)
+        if group is not None:
+            raise ungrouped
         if target is not None:
             notes.append(f"Ignored the target column {target!r}, since {path} is not a table.")
         if any(map(is_idx, path.iterdir() if path.is_dir() else [path])):

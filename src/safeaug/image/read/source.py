@@ -8,34 +8,25 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from safeaug.table.roles import ROLES, role_of
+
+__all__ = ["ROLES", "Catalogue", "Item", "Part", "Source", "join", "role_of", "source_of"]
+
 Item = str | Image.Image | np.ndarray
 """A file's path, a PIL image, or (H, W, C) pixels of uint8 or uint16."""
-
-ROLES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
-    **dict.fromkeys(["test", "testing", "holdout"], "test"),
-    **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
-}
-"""The names that people give to parts of a data set, in lower case, and the part that each means."""
-
-
-def role_of(name: str) -> str | None:
-    """The part that a folder's or a cell's name means, if any.
-
-    >>> role_of("Training_Set"), role_of("val2017"), role_of("test tube")
-    ('train', 'val', None)
-    """
-    return ROLES.get(re.sub(r"[-_ ]?(set|data|split|images|imgs|\d+)$", "", name.lower()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
-    """Images that were found but not decoded, each with a name (its path or row number) and perhaps a class name."""
+    """Images that were found but not decoded, each with a name (its path or row number) and perhaps a class name.
+
+    Images with equal `groups` belong together; "" marks one that is on its own.
+    """
 
     items: list[Item] | np.ndarray
     names: Sequence[str]
     labels: Sequence[str] | None = None
+    groups: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -56,10 +47,11 @@ class Source:
 
     def take(self, rows: np.ndarray) -> "Source":
         """The images at `rows` (positions or a boolean mask), in that order."""
-        chosen = np.arange(len(self))[rows].tolist()
+        chosen = (np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows)).tolist()
         items = self.items[chosen] if isinstance(self.items, np.ndarray) else [self.items[row] for row in chosen]
         labels = None if self.labels is None else [self.labels[row] for row in chosen]
-        return Source(items, [self.names[row] for row in chosen], labels)
+        groups = None if self.groups is None else [self.groups[row] for row in chosen]
+        return Source(items, [self.names[row] for row in chosen], labels, groups)
 
 
 @dataclass(frozen=True)
@@ -93,4 +85,6 @@ def join(sources: Sequence[Source]) -> Source:
     items = np.concatenate(arrays) if stackable else [item for source in sources for item in source.items]
     names = [name for source in sources for name in source.names]
     labels = [label for source in sources for label in source.labels or ()]
-    return Source(items, names, labels if len(labels) == len(names) else None)
+    groups = [group for source in sources for group in source.groups or [""] * len(source)]
+    grouped = any(source.groups is not None for source in sources)
+    return Source(items, names, labels if len(labels) == len(names) else None, groups if grouped else None)

@@ -5,44 +5,44 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from safeaug.core.errors import InputError, listing
-from safeaug.image.read.labels import class_name
 from safeaug.image.read.pictures import is_image_name
-from safeaug.image.read.source import Part, role_of, source_of
+from safeaug.image.read.source import Part, Source
 from safeaug.table.files import find_column, read_table
+from safeaug.table.labels import class_name
+from safeaug.table.roles import holds_paths, is_id, label_column, row_roles, split_column
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PATH_COLUMN = re.compile(r"(image|img|file)?[-_ ]?(path|file|filename|name)?", re.IGNORECASE)
-_LABEL_COLUMN = re.compile(r"(label|class|target|category)(s|es)?([-_ ]?(name|id))?|y", re.IGNORECASE)
-_ID_COLUMN = re.compile(r"(.*[-_ ])?(id|index)|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
-_SPLIT_COLUMN = re.compile(r"(data[-_ ]?)?(split|set)s?|subset|partition|phase|usage", re.IGNORECASE)
+_NO_LABEL = re.compile(r".*[-_ ]index|unnamed: \d+", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
 
 
-def read_image_table(path: Path, target: str | None, notes: list[str], *, labeled: bool) -> list[Part]:
+def read_image_table(
+    path: Path, target: str | None, notes: list[str], *, labeled: bool, group: str | None = None
+) -> list[Part]:
     """The table's images in row order, with one part for each run of rows in the same split."""
     table = read_table(path, is_data=is_image_name)
     target = find_column(table, target) if labeled and target is not None else None
     paths = _path_column(table, path, target)
-    splits = _split_column(table, target)
+    group = None if group is None else find_column(table, group)
+    splits = split_column(table, target)
     if labeled and target is None:
-        target = _label_column([column for column in table if column not in (paths, splits)], path, notes)
+        target = _label_column([column for column in table if column not in (paths, splits, group)], path, notes)
     files = _files(table[paths], path)
     labels = None if target is None else _labels(table[target].tolist())
-    roles = [role_of(cell) or "train" for cell in table[splits]] if splits else ["train"] * len(files)
-    runs = [(role, list(rows)) for role, rows in groupby(range(len(files)), key=roles.__getitem__)]
-    return [
-        (role, source_of([files[row] for row in rows], labels and [labels[row] for row in rows])) for role, rows in runs
-    ]
+    source = Source(list(files), files, labels, None if group is None else table[group].tolist())
+    roles = row_roles(table, splits)
+    runs = groupby(range(len(files)), key=roles.__getitem__)
+    return [(role, source.take(np.fromiter(rows, int))) for role, rows in runs]
 
 
 def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
-    def holds_paths(column: str) -> bool:
-        return 2 * sum(map(is_image_name, table[column])) >= max(1, sum(map(bool, table[column])))
-
-    columns = [column for column in table if column != target and holds_paths(column)]
+    columns = [column for column in table if column != target and holds_paths(table[column].tolist())]
     if not columns:
         raise InputError(
             f"no column of {path} ({listing(list(table))}) holds image paths; add one with cells like images/1.jpg"
@@ -53,25 +53,14 @@ def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
     return evident[0]
 
 
-def _split_column(table: "pd.DataFrame", target: str | None) -> str | None:
-    named = [column for column in table if column != target and _SPLIT_COLUMN.fullmatch(column)]
-    for column in named:
-        names = set(table[column]) - {""}
-        strange = sorted(name for name in names if role_of(name) is None)
-        if strange and len(strange) < len(names):
-            raise InputError(f"the column {column!r} names unknown splits ({listing(strange)}); use train, val or test")
-        if not strange:
-            return column
-    return None
-
-
 def _label_column(columns: list[str], path: Path, notes: list[str]) -> str | None:
     """The one column named like a label, or else the only one that is not an id; None if there is no candidate."""
-    named = list(filter(_LABEL_COLUMN.fullmatch, columns))
-    candidates = named or [column for column in columns if not _ID_COLUMN.fullmatch(column)]
+    if named := label_column(columns, path):
+        return named
+    candidates = [column for column in columns if not is_id(column) and not _NO_LABEL.fullmatch(column)]
     if len(candidates) > 1:
         raise InputError(f"cannot tell which column of {path} holds the labels: {listing(candidates)}; use --target")
-    if candidates and not named:
+    if candidates:
         notes.append(f"Took the labels from the column {candidates[0]!r}.")
     return candidates[0] if candidates else None
 

@@ -1,0 +1,267 @@
+"""From whatever the user gave to rows: open the table, find what its columns are for, and sort its rows into parts."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from safeaug.core.errors import InputError, listing
+from safeaug.table import files, roles
+from safeaug.table.columns import MOSTLY
+from safeaug.table.files import cell_text, find_column, texts
+from safeaug.table.numbers import decimal_mark, is_numeric, numbers
+from safeaug.table.rows import Rows, Sheet, join
+
+__all__ = ["Rows", "Sheet", "holds_rows", "join", "locate", "locate_inputs", "read_whole"]
+
+
+class Whole(NamedTuple):
+    """A table before it is parted: every cell as it was given, and its rows, in which the label "" marks no label."""
+
+    table: pd.DataFrame
+    rows: Rows
+    roles: np.ndarray
+    target: str | None
+
+
+def holds_rows(data: object) -> bool:
+    """Whether `data` is a table of values, and not images or a table of their paths. Only a file's start is read.
+
+    >>> holds_rows((np.zeros((5, 3)), [0, 1, 0, 1, 1])), holds_rows(np.zeros((5, 8, 8)))
+    (True, False)
+    """
+    if isinstance(data, str | os.PathLike):
+        with suppress(InputError, OSError):  # The image reader reports a damaged table in the same words.
+            path = _path(data)
+            return files.is_table(path) and holds_rows(_start(path))
+        return False
+    inputs, _ = _unpaired(data)
+    if isinstance(inputs, pd.DataFrame):
+        start = inputs.iloc[: files.SAMPLE_ROWS]
+        return not any(roles.holds_paths(texts(column)) for _, column in start.items() if not is_numeric(column))
+    return isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "biuf"
+
+
+def locate(data: object, *, target: str | None = None, group: str | None = None, need_labels: bool = True) -> Sheet:
+    """Read a table file, a DataFrame, a 2-D array or an `(X, y)` pair, and part its rows.
+
+    Labels come from the column `target`, or else from the one named like a label. Without one, it is an error if
+    `need_labels`. Rows without a label are `unlabeled`, except in a test split, where they are left out.
+
+    >>> sheet = locate(pd.DataFrame({"kg": [1, 2, 3], "Price": ["$5", "n/a", "$7.50"]}), target="price")
+    >>> sheet.train.labels, sheet.unlabeled.names
+    (['5', '7.5'], ['1'])
+    """
+    notes: list[str] = []
+    table, rows, role, target = read_whole(data, notes, target=target, group=group, need_labels=need_labels)
+    if rows.labels is None:
+        return Sheet(unlabeled=rows, notes=notes)
+    known = np.array([label != "" for label in rows.labels]) & (role != "unlabeled")
+    if unused := np.count_nonzero(~known & (role == "test")):
+        notes.append(f"Did not use {unused:,} test rows that have no label.")
+
+    def part(rows: Rows, chosen: np.ndarray) -> Rows | None:
+        return rows if chosen.all() else rows.take(chosen) if chosen.any() else None
+
+    train, val, test = (part(rows, known & (role == name)) for name in ("train", "val", "test"))
+    unlabeled = part(replace(rows, labels=None), ~known & (role != "test"))
+    in_memory = not isinstance(data, str | os.PathLike)
+    numbered = in_memory and pd.api.types.infer_dtype(table[target].dropna().to_numpy(object)) == "integer"
+    return Sheet(train, val, test, unlabeled, target if _unpaired(data)[1] is None else None, numbered, notes)
+
+
+def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = False) -> Rows:
+    """Every row of `data`, in order and without labels. `skip_test` leaves out a test split.
+
+    `data` is anything that `locate` takes, or one row as a dict, a Series or a 1-D array. `group` may be absent.
+    """
+    inputs, _ = _unpaired(data)
+    table, mark = _open(inputs)
+    if group is not None:
+        try:
+            group = find_column(table, group)
+        except InputError:
+            group = None
+    split = roles.split_column(table) if skip_test else None
+    # Columns that are no inputs stay, since a schema takes only those that it knows.
+    rows = Rows(_typed(table, mark), _names(table, _ids(table)), None, None if group is None else texts(table[group]))
+    kept = np.array(roles.row_roles(table, split)) != "test"
+    if not kept.any():
+        raise InputError(f"{_where(data)} holds only test rows, which never serve as unlabeled data; give other rows")
+    return rows if kept.all() else rows.take(kept)
+
+
+def read_whole(data: object, notes: list[str], *, target: str | None, group: str | None, need_labels: bool) -> Whole:
+    """What `locate` does before it parts the rows. The `y` of a pair becomes the table's last column."""
+    inputs, y = _unpaired(data)
+    table, mark = _open(inputs)
+    group = None if group is None else find_column(table, group)
+    if y is not None:
+        table, target = _with_labels(table, y, target)
+    elif target is not None:
+        target = find_column(table, target)
+    else:
+        target = roles.label_column([name for name in table if name != group], _where(data))
+    if target is None and need_labels:
+        raise _no_target(table, data)
+    if target is not None and target == group:
+        raise InputError(f"the column {target!r} cannot be both the target and the group; name another for --group")
+    split = roles.split_column(table, target)
+    ids = _ids(table, target, split)
+    if left_out := [name for name in ids if name != group]:
+        notes.append(f"Left out the columns that are named like ids: {listing(left_out)}.")
+    others = {target, group, split, roles.ORIGIN, *ids}
+    cells = table.drop(columns=[name for name in table if name in others])
+    cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
+    labels = None if target is None else _labels(table[target], mark)
+    rows = Rows(_typed(cells, mark), _names(table, ids), labels, None if group is None else texts(table[group]))
+    return Whole(table, rows, np.array(roles.row_roles(table, split)), target)
+
+
+def _path(data: Any) -> Path:
+    path = Path(os.path.expanduser(os.fsdecode(data)))  # noqa: PTH111 (Path's raises for a name like ~draft)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+        raise InputError(f"there is no table file at {os.fsdecode(data)!r}; check the path")
+    return path
+
+
+def _start(path: Path) -> pd.DataFrame:
+    return files.read_table(path, is_data=roles.names_image, limit=files.SAMPLE_ROWS)
+
+
+def _where(data: object) -> str:
+    return os.fsdecode(data) if isinstance(data, str | os.PathLike) else "the table"
+
+
+def _unpaired(data: Any) -> tuple[Any, Any]:
+    """(X, y) of a pair, and otherwise (data, None). Two images, or two rows, are no pair."""
+    if isinstance(data, list | tuple) and len(data) == 2 and getattr(data[0], "ndim", 0) == 2:
+        shape = getattr(data[1], "shape", ())
+        if len(shape) < 2 or shape[1:] == (1,) or isinstance(data[0], pd.DataFrame):
+            return data[0], data[1]
+    return data, None
+
+
+def _open(data: Any) -> tuple[pd.DataFrame, str | None]:
+    """The table, and its decimal mark."""
+    separator = None
+    if isinstance(data, str | os.PathLike):
+        path = _path(data)
+        if not files.is_table(path):
+            raise InputError(f"{path} is not a table; give a .csv, .tsv, .jsonl, .parquet or .xlsx file")
+        table, separator = files.read_values(path), files.separator(path)
+        if roles.ORIGIN in table and separator:
+            table = _unguarded(table)
+    else:
+        table = as_frame(data)
+    if table.empty:
+        raise InputError(f"{_where(data)} has no {'columns' if len(table) else 'rows'}; give at least one")
+    return table, decimal_mark(table, separator)
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Rows in memory, or one row, as a DataFrame whose index is their position."""
+    if isinstance(data, Mapping | pd.Series):
+        several = isinstance(data, Mapping) and all(map(pd.api.types.is_list_like, data.values()))
+        data = data if several else [dict(data)]
+    elif not isinstance(data, pd.DataFrame | np.ndarray | list | tuple):
+        raise InputError(
+            f"cannot read rows from type {type(data).__name__}; give a table file, a DataFrame or an array"
+        )
+    elif isinstance(data, np.ndarray):
+        data = data[None] if data.ndim == 1 and data.dtype.names is None else data
+    elif not isinstance(data, pd.DataFrame) and not any(map(pd.api.types.is_list_like, data)):
+        data = [data]
+    try:
+        table = pd.DataFrame(data, copy=False).reset_index(drop=True).infer_objects()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"cannot read the rows as a table ({error}); give one row for each example") from error
+    files.check_size(*table.shape, "the table")
+    files.check_names(table.columns, "the table")
+    return table
+
+
+def as_labels(y: Any, count: int) -> pd.Series:
+    """One label for each of `count` rows, by position."""
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if y.shape not in ((count,), (count, 1)):
+        raise InputError(f"there are {count:,} rows but the labels have shape {y.shape}; give one label for each row")
+    return y.reset_index(drop=True) if isinstance(y, pd.Series) else pd.Series(y.ravel())
+
+
+def _with_labels(table: pd.DataFrame, y: Any, target: str | None) -> tuple[pd.DataFrame, str]:
+    if target is not None:
+        raise InputError(f"labels were given as (X, y) and as the column {target!r}; give only one of them")
+    labels = as_labels(y, len(table))
+    name = labels.name if isinstance(labels.name, str) else "target"
+    while name in table and texts(table[name]) != texts(labels):  # An input may have that name by chance.
+        name += "_"
+    return pd.concat([table.drop(columns=name, errors="ignore"), labels.rename(name)], axis=1), name
+
+
+def _no_target(table: pd.DataFrame, data: object) -> InputError:
+    if isinstance(data, np.ndarray):
+        return InputError("the array has no labels; give a pair (X, y)")
+    headless = isinstance(data, str | os.PathLike) and numbers(pd.Series(table.columns), ".").share == 1
+    return InputError(
+        f"cannot tell which column of {_where(data)} holds the labels: {listing(list(table), 30)}; use --target"
+        + " (if those are values, add a first row that names the columns)" * headless
+    )
+
+
+def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
+    """Undo the apostrophes by which a file of augmented copies keeps spreadsheets from running its text."""
+    guard = r"^'('*[-=+@])"
+    cells = {
+        re.sub(guard, r"\1", str(name)): column.str.replace(guard, r"\1", regex=True) for name, column in table.items()
+    }
+    return pd.DataFrame(cells, copy=False)
+
+
+def _ids(table: pd.DataFrame, *taken: str | None) -> list[str]:
+    return [name for name in table if name not in taken and roles.is_id(name)]
+
+
+def _names(table: pd.DataFrame, ids: list[str]) -> list[str]:
+    """The cells of the first id column that tells the rows apart, preferring a named one; or else positions."""
+    for name in sorted(ids, key=lambda name: name.startswith(("Unnamed", "__"))):
+        cells = texts(table[name])
+        if name.casefold() == "id" or len(set(cells)) == len(cells):
+            return [cell or str(at) for at, cell in enumerate(cells)]
+    return list(map(str, range(len(table))))
+
+
+def _typed(cells: pd.DataFrame, mark: str | None) -> pd.DataFrame:
+    """Columns of text that hold only numbers become floats, while the whole file can still tell its decimal mark."""
+    if all(dtype.kind in "biuf" for dtype in cells.dtypes):
+        return cells
+    columns = {}
+    for name, column in cells.items():
+        textual = column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype)
+        parsed = numbers(column, mark) if textual else None
+        # A column of markers alone stays text: "None" may be a category that the labelled rows know.
+        numeric = parsed is not None and not parsed.bad.any() and not np.isnan(parsed.values).all()
+        columns[name] = parsed.values if parsed is not None and numeric else column.array
+    return pd.DataFrame(columns, index=cells.index, copy=False)
+
+
+def _labels(column: pd.Series, mark: str | None) -> list[str]:
+    """Numbers in one spelling, with "" for the markers among them. Any other column stays as it is written."""
+    cells = texts(column)
+    if is_numeric(column):
+        return cells
+    parsed = numbers(column, mark)
+    if parsed.share < MOSTLY or np.isnan(parsed.values).all():
+        return cells
+    code = re.compile(r"0\d+|\d{16,}")
+    values = zip(cells, parsed.values.tolist(), parsed.bad.tolist(), strict=True)
+    return [cell if bad or code.fullmatch(cell) else cell_text(value) for cell, value, bad in values]

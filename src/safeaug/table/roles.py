@@ -1,0 +1,86 @@
+"""What a table's columns are for: labels, splits, groups, ids or image paths."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from safeaug.core.errors import InputError, listing
+from safeaug.table.files import texts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ORIGIN = "safeaug_origin"
+"""The column in which a file of augmented copies records each copy's source."""
+
+_LABEL = re.compile(r"(label|class|target|category)(s|es)?([-_ ]?(name|id))?|y", re.IGNORECASE)
+_ID = re.compile(r"(?i:(.*[-_. ])?(id|uuid)|index|idx|row[-_. ]?names|__index_level_\d+__)|.*[a-z]I[dD]|Unnamed: 0")
+_SPLIT = re.compile(r"(data[-_ ]?)?(split|set)s?|subset|partition|phase|usage", re.IGNORECASE)
+_IMAGE = re.compile(
+    r"\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|avif|jp2|tga|ico|psd|p[bgpn]m|hei[cf]|jxl|dcm|svg|exr|cr[23]|nef|arw|dng"
+    r"|raf|orf)$",
+    re.IGNORECASE,
+)
+
+ROLES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
+    **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
+}
+"""The names that people give to parts of a data set, in lower case, and the part that each means."""
+
+
+def role_of(name: str) -> str | None:
+    """The part that a folder's or a cell's name means, if any.
+
+    >>> role_of("Training_Set"), role_of("val2017"), role_of("test tube")
+    ('train', 'val', None)
+    """
+    return ROLES.get(re.sub(r"[-_ ]?(set|data|split|images|imgs|\d+)$", "", name.lower()))
+
+
+def is_id(name: object) -> bool:
+    """Whether a column's name is that of an identifier or of a saved index.
+
+    >>> [is_id(name) for name in ("ID", "PassengerId", "Unnamed: 0", "acid", "heat_index")]
+    [True, True, True, False, False]
+    """
+    return bool(_ID.fullmatch(str(name)))
+
+
+def names_image(cell: str) -> bool:
+    """Whether a cell ends in the suffix of an image file."""
+    return bool(_IMAGE.search(cell))
+
+
+def holds_paths(cells: list[str]) -> bool:
+    """Whether at least half of the filled cells name images."""
+    return 2 * sum(map(names_image, cells)) >= max(1, sum(map(bool, cells)))
+
+
+def label_column(columns: Iterable[str], where: object) -> str | None:
+    """The one column of the table `where` that is named like a label, if any."""
+    named = [column for column in columns if _LABEL.fullmatch(str(column))]
+    if len(named) > 1:
+        raise InputError(f"cannot tell which column of {where} holds the labels: {listing(named)}; use --target")
+    return named[0] if named else None
+
+
+def split_column(table: "pd.DataFrame", *taken: str | None) -> str | None:
+    """The first column, other than those `taken`, that is named like a split and holds the names of splits."""
+    for column in (column for column in table if column not in taken and _SPLIT.fullmatch(str(column))):
+        names = set(texts(table[column])) - {""}
+        strange = sorted(name for name in names if role_of(name) is None)
+        if strange and len(strange) < len(names):
+            raise InputError(f"the column {column!r} names unknown splits ({listing(strange)}); use train, val or test")
+        if not strange:
+            return column
+    return None
+
+
+def row_roles(table: "pd.DataFrame", split: str | None) -> list[str]:
+    """Each row's part, as a value of `ROLES`. A row is for training unless the column `split` says otherwise."""
+    cells = [""] * len(table) if split is None else texts(table[split])
+    roles = {cell: role_of(cell) or "train" for cell in set(cells)}
+    return [roles[cell] for cell in cells]

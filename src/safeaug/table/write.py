@@ -1,0 +1,228 @@
+"""Augmented copies of a table's training rows, as a file or as a preview."""
+
+import re
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from safeaug.core.errors import InputError, listing
+from safeaug.core.policy import Policy
+from safeaug.table.engine import augment, mixes
+from safeaug.table.files import cell_text, check_size, texts
+from safeaug.table.frames import restore
+from safeaug.table.numbers import is_numeric, numbers
+from safeaug.table.read import read_whole
+from safeaug.table.roles import ORIGIN
+from safeaug.table.schema import Schema
+from safeaug.table.targets import Target
+
+_PREVIEW_ROWS, _PREVIEW_COPIES, _PREVIEW_COLUMNS, _PREVIEW_WIDTH = 5, 2, 8, 14
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_FORMULA = re.compile(r"'*[-=+@]")
+_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|-+|\+", re.IGNORECASE)
+
+
+class _Training(NamedTuple):
+    """The training rows: as given, with their numbers read, and as the engine takes them."""
+
+    given: pd.DataFrame
+    table: pd.DataFrame
+    schema: Schema
+    values: np.ndarray
+    labels: np.ndarray | None
+    target: str | None
+
+    def copies(self, policy: Policy, count: int, seed: int) -> Iterator[pd.DataFrame]:
+        inputs = [name for name in self.table if str(name) in set(self.schema.offered)]
+        for view in range(count):
+            after, mixing = augment(policy, self.schema, self.values, self.labels, seed=seed, view=view)
+            changed = restore(self.table[inputs], self.schema, self.values, after)
+            columns = {name: changed[name] if name in changed else column for name, column in self.table.items()}
+            if self.labels is not None and self.labels.dtype.kind == "f" and mixes(policy):
+                columns[self.target] = pd.Series(mixing @ self.labels)
+            yield pd.DataFrame(columns)
+
+
+def write_copies(
+    data: object,
+    policy: Policy,
+    path: str | PathLike[str],
+    *,
+    copies: int = 1,
+    target: str | None = None,
+    group: str | None = None,
+    task: str = "auto",
+    seed: int = 0,
+    notes: list[str],
+) -> int:
+    """Write `copies` augmented copies of each training row, and return how many rows that is.
+
+    The file has the table's columns in order, and last `safeaug_origin`: the source's position among the labelled
+    training rows. In a table with no labels, every row outside the val and test splits is copied.
+    """
+    path = Path(path)
+    if (kind := path.suffix.lower()) not in _WRITERS:
+        raise InputError(f"cannot write a table to {path}; end its name with one of {listing(list(_WRITERS))}")
+    if not isinstance(copies, Integral) or copies < 1:
+        raise InputError(f"copies must be a whole number from 1 up, got {copies!r}")
+    rows = _training(data, policy, target, group, task, notes)
+    count, width = copies * len(rows.table), rows.table.shape[1] + 1
+    check_size(count, width, "the table of copies")
+    if kind == ".xlsx" and (count > _SHEET_ROWS or width > _SHEET_COLUMNS):
+        raise InputError(f"{count:,} rows of {width:,} columns do not fit in a worksheet; write a .csv or .parquet")
+    frames = rows.copies(policy, copies, seed)
+    if kind in (".csv", ".tsv"):
+        frames = (_as_written(frame, rows) for frame in frames)
+    table = pd.concat(list(frames), ignore_index=True).rename(columns=str)
+    origins = pd.Series(np.tile(np.arange(len(rows.table)), copies), name=ORIGIN)
+    try:
+        _WRITERS[kind](pd.concat([table, origins], axis=1), path)
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror or error}); choose another place") from error
+    return count
+
+
+def preview(data: object, policy: Policy, *, target: str | None = None, task: str = "auto", seed: int = 0) -> str:
+    """A few training rows, each above its augmented copies, as aligned text."""
+    rows = _training(data, policy, target, None, task, [])
+    chosen = np.unique(np.linspace(0, len(rows.table) - 1, _PREVIEW_ROWS).astype(int))
+    versions = [frame.iloc[chosen] for frame in (rows.table, *rows.copies(policy, _PREVIEW_COPIES, seed))]
+    known = {column.name for column in rows.schema.columns}
+    inputs = [name for name in rows.table if str(name) in known]
+    changed = {name for name in inputs if any(texts(frame[name]) != texts(versions[0][name]) for frame in versions[1:])}
+    pool = inputs if len(changed) < _PREVIEW_COLUMNS else [name for name in inputs if name in changed]
+    if len(pool) > len(changed):
+        shown = set(sorted(pool, key=lambda name: name not in changed)[:_PREVIEW_COLUMNS])
+    else:
+        shown = {pool[at] for at in np.linspace(0, len(pool) - 1, _PREVIEW_COLUMNS).astype(int)}
+    names = [name for name in inputs if name in shown] + [rows.target] * (rows.target is not None)
+    lines = [["", *map(_brief, names)]]
+    for at, row in enumerate(chosen):
+        titles = [f"row {row}"] + ["  copy"] * _PREVIEW_COPIES
+        lines += [
+            [title, *(_brief(frame[name].iloc[at]) for name in names)]
+            for title, frame in zip(titles, versions, strict=True)
+        ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines]
+    return "\n".join(text + [f"({len(shown)} of {len(inputs):,} input columns)"] * (len(shown) < len(inputs)))
+
+
+def _training(
+    data: object, policy: Policy, target: str | None, group: str | None, task: str, notes: list[str]
+) -> _Training:
+    given, rows, roles, target = read_whole(data, notes, target=target, group=group, need_labels=False)
+    labelled = np.array([label != "" for label in rows.labels or [""] * len(rows)]) & (roles != "unlabeled")
+    chosen = labelled & (roles == "train") if labelled.any() else ~np.isin(roles, ["val", "test"])
+    if not chosen.any():
+        raise InputError("the table has no training rows to augment; mark some as train in its split column")
+    if mixes(policy) and not labelled.any():
+        raise InputError("mix needs the labels, to keep them true to the rows; name their column with --target")
+    if not chosen.all():
+        notes.append(f"Copied only the {chosen.sum():,} training rows, of {len(rows):,}.")
+    rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
+    schema, labels = Schema.infer(rows.cells, notes), None
+    columns = {name: (rows.cells[name] if name in rows.cells else column).array for name, column in given.items()}
+    if labelled.any() and rows.labels is not None:
+        if mixes(policy):
+            labels = Target.infer(rows.labels, task, notes).encode(rows.labels)
+        if given[target].dtype.kind in "OU":  # Labels are written as they were read, and numbers as numbers.
+            values = numbers(pd.Series(rows.labels), ".").values
+            plain = list(map(cell_text, values.tolist())) == rows.labels
+            columns[target] = values if plain else rows.labels
+    return _Training(given, pd.DataFrame(columns), schema, schema.values(rows.cells), labels, target)
+
+
+def _as_written(copy: pd.DataFrame, rows: _Training) -> pd.DataFrame:
+    """Every cell as text. An untouched number keeps its spelling, if that reads the same in any file."""
+    columns = {}
+    for name, column in copy.items():
+        cells = texts(column)
+        if is_numeric(column) and not is_numeric(rows.given[name]):
+            pairs = zip(cells, texts(rows.given[name]), strict=True)
+            cells = [old if not new or (_is_float(old) and float(old) == float(new)) else new for new, old in pairs]
+        columns[name] = cells if is_numeric(column) else list(map(_guarded, cells))
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _is_float(cell: str) -> bool:
+    return bool(_PLAIN.fullmatch(cell) and cell.strip("+-"))
+
+
+def _guarded(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula. `locate` takes it off again."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN.fullmatch(cell) else cell
+
+
+def _brief(cell: Any) -> str:
+    text = "" if pd.isna(cell) is True else f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= _PREVIEW_WIDTH else text[: _PREVIEW_WIDTH - 1] + "…"
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Whole floats as integers, and mixed columns as text, with None for an empty cell."""
+
+    def stored(column: pd.Series) -> Any:
+        if column.dtype.kind == "f":
+            known = column.dropna()
+            return column.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else column
+        return (
+            column if column.dtype.kind in "biuM" else pd.Series([cell or None for cell in texts(column)], dtype=object)
+        )
+
+    return pd.DataFrame({name: stored(column) for name, column in table.items()})
+
+
+def _records(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """Rows of Python numbers, text and None: all that JSON and a worksheet share."""
+    columns = [
+        [None if cell in (np.inf, -np.inf) else cell for cell in column.to_numpy(object, na_value=None).tolist()]
+        if is_numeric(column)
+        else [cell or None for cell in texts(column)]
+        for _, column in _storable(table).items()
+    ]
+    return zip(*columns, strict=True)
+
+
+def _json_lines(table: pd.DataFrame, path: Path) -> None:
+    import json  # pandas' own writer rounds floats to 15 digits.
+
+    names = list(table)
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(
+            json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n" for row in _records(table)
+        )
+
+
+def _workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        text.data_type = "s"  # Otherwise "=..." is stored as a formula.
+        return text
+
+    with path.open("wb") as file:
+        book = Workbook(write_only=True)
+        sheet = book.create_sheet()
+        for row in (list(table), *_records(table)):
+            sheet.append(list(map(cell, row)))
+        book.save(file)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": lambda table, path: table.rename(columns=_guarded).to_csv(path, index=False),
+    ".tsv": lambda table, path: table.rename(columns=_guarded).to_csv(path, index=False, sep="\t"),
+    ".jsonl": _json_lines,
+    ".parquet": lambda table, path: _storable(table).to_parquet(path, index=False),
+    ".xlsx": _workbook,
+}
