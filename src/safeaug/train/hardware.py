@@ -1,6 +1,6 @@
 """Devices, number formats, and keeping our seeds and thread counts out of the caller's program."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -40,11 +40,51 @@ def device_of(model: nn.Module) -> torch.device:
     return next(model.parameters()).device
 
 
+def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """`values` on `device`. A plain copy to a GPU would wait for all the work queued there; a pinned one does not."""
+    tensor = torch.as_tensor(values)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def download(value: Tensor) -> Callable[[], float]:
+    """Start reading a number back. Calling the result waits for that number, and not for work queued since."""
+    if not value.is_cuda:
+        return value.detach().item
+    copy = value.detach().to("cpu", non_blocking=True)
+    copied = torch.cuda.current_stream(value.device).record_event()
+
+    def read() -> float:
+        copied.synchronize()
+        return copy.item()
+
+    return read
+
+
 def as_input(images: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """What every model takes: NCHW floats from 0 to 1. An array is uint8 NHWC; a tensor is NCHW already."""
     batch = torch.tensor(images).permute(0, 3, 1, 2) if isinstance(images, np.ndarray) else images
-    batch = batch.to(device)
+    batch = upload(batch, device)
     return batch / 255 if batch.dtype == torch.uint8 else batch
+
+
+@contextmanager
+def frozen(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode and no gradients for the weights, for a while; then each layer and weight is as it was."""
+    modes = [(module, module.training) for module in model.modules()]
+    learning = [weight for weight in model.parameters() if weight.requires_grad]
+    caching = torch.is_autocast_cache_enabled()
+    try:
+        model.eval().requires_grad_(False)
+        torch.set_autocast_cache_enabled(False)  # It would keep a copy of every input that an attack tries.
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(caching)
+        for module, training in modes:
+            module.training = training
+        for weight in learning:
+            weight.requires_grad = True
 
 
 @contextmanager

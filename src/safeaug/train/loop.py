@@ -1,6 +1,8 @@
 """The one training loop, and scoring."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from safeaug.core.errors import InputError
-from safeaug.train.hardware import as_input, autocast, device_of, seeded
+from safeaug.train.hardware import as_input, autocast, device_of, download, seeded
 from safeaug.train.objective import Objective
 
 _SCORED_VALUES = 1 << 19  # Input values per scoring batch: larger ones fall out of the cache and run slower.
@@ -18,9 +20,13 @@ _SCORED_VALUES = 1 << 19  # Input values per scoring batch: larger ones fall out
 def train(
     model: nn.Module, objective: Objective, optimizers: Sequence[Optimizer], rates: Iterable[float], seed: int
 ) -> None:
-    """Take one step for each of `rates`, which scale the optimizers' learning rates."""
+    """Take one step for each of `rates`, which scale the optimizers' learning rates.
+
+    A loss that is not finite raises. A GPU's loss is read one step late, so that the GPU never waits for the host.
+    """
     device = device_of(model)
     peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+    unread: deque[tuple[int, Callable[[], float]]] = deque()
     model.train()
     with seeded(seed, device), torch.enable_grad():
         for step, rate in enumerate(rates):
@@ -28,13 +34,21 @@ def train(
                 group["lr"] = peak * rate
             with autocast(device):
                 loss = objective.loss(model, step, seed)
-            if not loss.isfinite():
-                raise InputError(f"the loss became {loss.item()} at step {step}: the model overflows on this data")
+            unread.append((step, download(loss)))
+            if len(unread) > loss.is_cuda:
+                _check(*unread.popleft())
             loss.backward()
             for optimizer in optimizers:
                 optimizer.step()
             model.zero_grad()
+    if unread:
+        _check(*unread.pop())
     model.eval()
+
+
+def _check(step: int, read: Callable[[], float]) -> None:
+    if not math.isfinite(loss := read()):
+        raise InputError(f"the loss became {loss} at step {step}: the model overflows on this data")
 
 
 def logits(model: nn.Module, inputs: Any, *, fast: bool = True) -> np.ndarray:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
-from safeaug.train.hardware import as_input, device_of
-from safeaug.train.losses import cross_entropy
+from safeaug.train.hardware import as_input, device_of, upload
+from safeaug.train.losses import as_probabilities, cross_entropy
 
 
 class Batch(NamedTuple):
@@ -112,9 +112,6 @@ class Objective:
         parts = outputs.split([len(batch.weights) for batch in batches])
         total = outputs.new_zeros((), dtype=torch.float32)
         for term, share, batch, logits in zip(self.terms, self.weights.values(), batches, parts, strict=True):
-            targets = torch.as_tensor(batch.targets, device=device)
-            if targets.ndim == 1:
-                targets = nn.functional.one_hot(targets.long(), logits.shape[1])
-            losses = term.loss(logits, targets.float())
-            total = total + share * (losses * torch.as_tensor(batch.weights, device=device)).mean()
+            losses = term.loss(logits, as_probabilities(upload(batch.targets, device), logits.shape[1]))
+            total = total + share * (losses * upload(batch.weights, device)).mean()
         return total
