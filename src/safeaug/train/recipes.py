@@ -33,7 +33,7 @@ def x_regularized(
     not on those inputs. The pool is never augmented. `unlabeled_weight` is the paper's λ.
     """
     fitting = plain(labeled, policy, clean_weight=clean_weight, batch_size=batch_size)
-    return Objective((*fitting.terms, _unlabeled(pool, unlabeled_weight, batch_size)))
+    return Objective((*fitting.terms, pool_term(pool, unlabeled_weight, batch_size)))
 
 
 def self_training(
@@ -47,10 +47,18 @@ def self_training(
 ) -> Objective:
     """Noisy-student self-training (Xie et al. 2020): as `x_regularized`, but the pool is augmented too."""
     fitting = plain(labeled, policy, clean_weight=clean_weight, batch_size=max(1, batch_size // 2))
-    return Objective((*fitting.terms, _unlabeled(pool, unlabeled_weight, batch_size, Augment(policy))))
+    return Objective((*fitting.terms, pool_term(pool, unlabeled_weight, batch_size, Augment(policy))))
 
 
-def _unlabeled(pool: Examples, weight: float, size: int, *stages: Stage) -> Term:
+def anchored(
+    objective: Objective, policy: Policy, pool: Examples, *, unlabeled_weight: float = 1.0, batch_size: int = 64
+) -> Objective:
+    """Any `objective`, plus λ times the loss on `pool` after `policy` and none of the objective's own stages."""
+    weight = unlabeled_weight * sum(term.weight for term in objective.terms)
+    return Objective((*objective.terms, pool_term(pool, weight, batch_size, Augment(policy))))
+
+
+def pool_term(pool: Examples, weight: float, size: int, *stages: Stage) -> Term:
     smoothed_already = pool.targets.ndim == 2
     loss = partial(cross_entropy, smoothing=0) if smoothed_already else cross_entropy
     return Term("unlabeled", pool, weight, size, stages, loss)
