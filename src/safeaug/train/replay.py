@@ -1,5 +1,6 @@
 """CUDA graphs. An attack on a small network is hundreds of short kernels, and launching them takes longer than they."""
 
+import gc
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -33,6 +34,7 @@ def replayed(name: Hashable, function: Callable[..., Tensor], model: nn.Module, 
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 function(model, *slots)  # cuDNN and cuBLAS set themselves up on first use, which cannot be recorded.
+            gc.collect()  # Freeing a dead model's graph in the middle of a recording would break it.
             with torch.cuda.graph(graph, stream=stream):
                 output = function(model, *slots)
             recordings[key] = _Recording(graph, slots, output, addresses)
