@@ -39,7 +39,7 @@ def weights(name: str, value: Any, rows: int) -> np.ndarray:
     """(rows, 1) weights of 0 or more; ones by default."""
     array = np.ones(rows) if value is None else finite(name, value)
     if array.shape != (rows,) or (array < 0).any() or (rows and not array.any()):
-        raise InputError(f"{name} must be {rows} numbers of 0 or more, not all 0")
+        raise InputError(f"{name} must be {rows} numbers of 0 or more, not all zero")
     return array[:, None]
 
 
