@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table.files import cell_text, texts
-from safeaug.table.numbers import MARKERS, TRUTHS, dates, first_cell, is_numeric, numbers, truths
+from safeaug.table.files import cell_text
+from safeaug.table.numbers import MARKERS, TRUTHS, Parsed, as_text, dates, distinct, first_cell, numbers, truths
 
 KINDS = ("number", "binary", "category")
 PARSERS = {"number": numbers, "date": dates, "truth": truths}
 MAX_LEVELS = 50
 MOSTLY = 0.8
 FREE_TEXT = "free text"
-_DECIMAL = re.compile(r"-?\d{1,15}\.\d*")
-_LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})([ T]\d.*)?")
+_DECIMAL = re.compile(r"-?\d{1,15}(\.\d*)?")
+_LOCAL_DATE = re.compile(r"\d\d?(/\d\d?/\d\d|[-/]\d\d?[-/]\d{4})([ t]\d.*)?")
 
 
 @dataclass(frozen=True)
@@ -84,21 +84,28 @@ def infer_column(cells: pd.Series, notes: list[str]) -> Column | str:
         raise InputError(f"the column {name!r} has the type {cells.dtype}; convert it to real numbers")
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return _categories(cells, notes, declared=True)
-    forms = (
-        ["date"] if cells.dtype.kind == "M" else ["truth"] if cells.dtype.kind == "b" else ["number", "date", "truth"]
-    )
-    for form in forms:
+    for form in {"M": ["date"], "b": ["truth"]}.get(cells.dtype.kind, ["number", "date"]):
         parsed = PARSERS[form](cells)
-        if form == "truth" and not is_numeric(cells) and (parsed.bad.any() or not _only_truths(cells)):
-            break
-        if parsed.share >= MOSTLY:
-            if parsed.bad.any():
-                raise InputError(
-                    f"{first_cell(cells, parsed.bad)} is not a {form}, though most cells there are; correct it or "
-                    "leave the cell empty (if the column holds categories, start each with a letter)"
-                )
+        if not parsed.bad.any():
             return _measured(name, form, _finite(parsed.values, name, notes))
+        if parsed.share > 0.5 and _has_strays(cells, parsed):
+            raise InputError(
+                f"{first_cell(cells, parsed.bad)} is not a {form}, though most cells there are; correct it or leave "
+                "the cell empty (if the column holds categories, start each with a letter)"
+            )
+        if form == "number" and _only_truths(cells):
+            return _measured(name, "truth", truths(cells).values)
+        if parsed.share > 0.2:
+            notes.append(f"Did not read {name!r} as {form}s, because of cells like {first_cell(cells, parsed.bad)}.")
     return _categories(cells, notes)
+
+
+def _has_strays(cells: pd.Series, parsed: Parsed) -> bool:
+    """Whether a mostly numeric column's words are mistakes, and not categories (0, 1, 2, 3+) or parts of codes."""
+    words, known = np.bincount(_distinct(cells[parsed.bad])[0]), np.unique(parsed.values[~np.isnan(parsed.values)])
+    if len(known) <= 10 and not (np.rint(known) != known).any() and words.min() > 1 and len(cells) >= 3 * len(known):
+        return False
+    return parsed.share >= MOSTLY or len(words) <= 3
 
 
 def _only_truths(cells: pd.Series) -> bool:
@@ -162,11 +169,11 @@ def _categories(cells: pd.Series, notes: list[str], *, declared: bool = False) -
 
 def _distinct(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's index into the distinct texts, and those texts."""
-    at, spellings = pd.factorize(np.array(texts(cells), dtype=object))
-    return at, spellings.tolist()
+    at, spellings = distinct(as_text(cells))
+    return at, spellings.to_pylist()
 
 
 def _key(text: str) -> str:
-    """What the spellings of one category share: letter case, width, spacing and trailing zeros do not count."""
+    """What the spellings of one category share: letter case, width, spacing and padding zeros do not count."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return cell_text(float(key)) if _DECIMAL.fullmatch(key) else key.lstrip("0") or "0" if key.isdecimal() else key
+    return cell_text(float(key)) if _DECIMAL.fullmatch(key) else key

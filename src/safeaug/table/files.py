@@ -51,6 +51,8 @@ def read_table(
         start = _header_number(sample, path, is_data)
         names = sample[start][: _width(sample[start])]
         check_names([name for name in names if name], path)
+        if limit is None and path.stat().st_size > MAX_CELLS and separator(path):  # Counting is faster than parsing.
+            check_size((sum(not line.isspace() for line in _lines(path)) - start, len(names)), path)
         body = chain(((number, row) for number, row in sample.items() if number > start), rows)
         numbers, columns = _columns(body, names, path)
     header = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
@@ -65,7 +67,7 @@ def read_values(path: Path) -> "pd.DataFrame":
     import pyarrow.parquet as pq
 
     with _reading(path), pq.ParquetFile(path) as file:
-        check_size(file.metadata.num_rows, len(file.schema_arrow), path)
+        check_size((file.metadata.num_rows, len(file.schema_arrow)), path)
         check_names(file.schema_arrow.names, path)
         table = file.read().to_pandas(ignore_metadata=True)
     table.index += 2
@@ -85,8 +87,9 @@ def separator(path: Path) -> str | None:
     return max("\t;,|", key=rows_alike)
 
 
-def check_size(rows: int, columns: int, where: object) -> None:
-    """Refuse a table past the limits."""
+def check_size(shape: tuple[int, ...], where: object) -> None:
+    """Refuse a table whose (rows, columns) are past the limits."""
+    rows, columns = shape
     sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (rows * columns, MAX_CELLS)}
     for what, (size, most) in sizes.items():
         if size > most:
@@ -172,7 +175,7 @@ def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], path: Path
             if row[-1].strip() != names[-1] or [cell.strip() for cell in row] != names:  # Joined files repeat it.
                 numbers.append(number)
                 cells += row
-        check_size(len(numbers), width, path)
+        check_size((len(numbers), width), path)
         count = len(cells) // width
         by_column = np.arange(len(cells)).reshape(count, width).T.ravel()
         batches.append((pc.utf8_trim_whitespace(pa.array(cells, pa.string())).take(by_column), count))
@@ -212,7 +215,7 @@ def _json_lines(path: Path, limit: int | None) -> Rows:
         except (ValueError, AttributeError) as error:
             raise ValueError(f"line {number} is not one JSON object") from error
         names.update(records[-1])
-        check_size(number, len(names), path)
+        check_size((number, len(names)), path)
         if number == limit:
             break
     yield list(names)

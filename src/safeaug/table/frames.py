@@ -31,7 +31,7 @@ def augment_rows(policy: Policy, rows: Any, *labels: Any, **key: Any) -> Any:
     before, encoded = schema.values(table), None if y is None or not mixes(policy) else _encoded(texts(y))
     after, mixing = augment(policy, schema, before, encoded, **key)
     if numeric:
-        out = rows.astype(rows.dtype if rows.dtype.kind == "f" or (after % 1 == 0).all() else np.float64)
+        out = rows.astype(rows.dtype if rows.dtype.kind in "bf" else np.float64)
         at = schema.positions(table)
         out[:, at] = np.where(np.isnan(before) | (before == after), rows[:, at], after)
     else:

@@ -10,6 +10,8 @@ import numpy as np
 from safeaug.core.errors import InputError
 from safeaug.table.files import cell_text
 
+CODE = re.compile(r"0\d+|\d{16,}")
+"""Digits that a number could not give back: they stay text."""
 _NUMBER = re.compile(r"(^-\d{1,18}|\d{1,18})")
 
 

@@ -9,33 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safeaug.core.errors import InputError
-from safeaug.table.files import texts
+from safeaug.table.files import SAMPLE_ROWS, texts
 
-MARKERS = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "?",
-    "-",
-    "--",
-    "–",
-    "\u2014",
-    ".",
-    "\\n",
-)
+MARKERS = (*("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "--"), *"?.-–\u2014")
 """What stands for a missing cell, in lower case."""
 TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 _DECORATION = r"^(USD|EUR|GBP|CHF|US|R)\s*\p{Sc}|^(USD|EUR|GBP|CHF)\s|\s(USD|EUR|GBP|CHF)$|\p{Sc}|%$"
+_NEGATIVE = r"^\(\s*(.*\d)\s*\)$|^(.*\d)-$|^-\p{Zs}+"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_DATE = r"^\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?$"
+_DATES = (
+    r"^\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?$",
+    r"(?i)^(\d\d?\.\d\d?\.\d{4}|\d\d?[- ][a-z]{3,9}[- ](\d\d|\d{4})|[a-z]{3,9}\.? \d\d?,? \d{4})( \d\d?:\d\d.*)?$",
+)
 _OTHER = {".": ",", ",": "."}
 
 
@@ -64,12 +50,18 @@ def as_text(column: pd.Series) -> Any:
     return pa.array(texts(column), pa.string())
 
 
+def distinct(cells: Any) -> tuple[np.ndarray, Any]:
+    """Each of the Arrow `cells` as an index into the distinct ones, and those."""
+    spellings = pc.unique(cells)
+    return np.asarray(pc.index_in(cells, spellings)), spellings
+
+
 def decimal_mark(table: pd.DataFrame, separator: str | None) -> str | None:
     """The table's decimal mark, from its first cells or else from the file's `separator`.
 
     Returns "." or ","; ";" for a semicolon file that shows neither; and None when nothing tells.
     """
-    head = table.iloc[:200, :200]
+    head = table.iloc[:SAMPLE_ROWS, :SAMPLE_ROWS]
     cells = [cell for _, column in head.items() if not is_numeric(column) for cell in texts(column)]
     return _evident_mark(_undecorated(pa.array(cells, pa.string()))) or {",": ".", ";": ";"}.get(separator or "")
 
@@ -89,22 +81,33 @@ def numbers(column: pd.Series, mark: str | None = None) -> Parsed:
         with suppress(pa.ArrowInvalid):  # Plain numbers, which most columns hold, need none of the patterns below.
             plain = pc.replace_substring(cells, ",", ".") if commas else cells
             return Parsed(_floats(plain), np.zeros(len(column), bool))
-    bare = _undecorated(cells)
-    mark = _evident_mark(bare) or _assumed_mark(bare, mark, column)
+    at, spellings = distinct(cells)
+    bare = _undecorated(spellings)
+    mark = _evident_mark(bare) or _assumed_mark(bare, at, mark, column)
     ungrouped = pc.replace_substring(pc.replace_substring(bare, _OTHER[mark], ""), ",", ".")
     values = _floats(pc.if_else(pc.match_substring_regex(bare, _number(mark)), ungrouped, None))
-    values = np.where(_flags(pc.ends_with(cells, "%")), values / 100, values)
-    return Parsed(values, np.isnan(values) & _flags(pc.is_valid(cells)))
+    percent, bad = _flags(pc.ends_with(spellings, "%")), np.isnan(values) & _flags(pc.is_valid(spellings))
+    if percent.any() and not bad.any() and (unsigned := ~percent & (abs(values) > 1)).any():
+        raise InputError(
+            f"{first_cell(column, unsigned[at])} has no % sign, though {first_cell(column, percent[at])} has; "
+            "write it in every cell or in none"
+        )
+    return Parsed(np.where(percent, values / 100, values)[at], bad[at])
 
 
 def dates(column: pd.Series) -> Parsed:
-    """Read a column of ISO dates and times as days since 1970, in UTC where they name a zone."""
+    """Read a column of dates and times as days since 1970, in UTC where they name a zone.
+
+    ISO dates are read, and others whose day and month cannot be confused: 31.12.2024, 31 Dec 2024, Dec 31, 2024.
+    """
     if column.dtype.kind == "M":
         moments, filled = pd.to_datetime(column, utc=True), column.notna().to_numpy()
     else:
-        cells = as_text(column)
-        iso = pc.if_else(pc.match_substring_regex(cells, _DATE), cells, None).to_pandas()
-        moments, filled = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"), ~_missing(cells)
+        at, cells = distinct(as_text(column))
+        iso, spelt = (pc.if_else(pc.match_substring_regex(cells, form), cells, None).to_pandas() for form in _DATES)
+        moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
+        others = pd.to_datetime(spelt, format="mixed", dayfirst=True, utc=True, errors="coerce").dt.as_unit("us")
+        moments, filled = moments.fillna(others).iloc[at], ~_missing(cells)[at]
     days = (moments.dt.tz_localize(None).to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     return Parsed(days, np.isnan(days) & filled)
 
@@ -134,7 +137,7 @@ def _number(mark: str) -> str:
 def _undecorated(cells: Any) -> Any:
     """Without currency and percent signs, spaces and apostrophes between thousands, or accountants' brackets."""
     cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "−", "-")
-    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^\(\s*(.*\d)\s*\)$|^-\p{Zs}+", r"-\1")
+    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), _NEGATIVE, r"-\1\2")
     return pc.replace_substring_regex(cells, "[\\p{Zs}'\u2019](\\d{3})", r"\1")
 
 
@@ -144,14 +147,14 @@ def _evident_mark(cells: Any) -> str | None:
     return None if points == commas else ".,"[bool(commas > points)]
 
 
-def _assumed_mark(cells: Any, mark: str | None, column: pd.Series) -> str:
+def _assumed_mark(cells: Any, at: np.ndarray, mark: str | None, column: pd.Series) -> str:
     if mark in (".", ","):
         return mark
     usual = "," if mark == ";" else "."
     doubtful = _flags(pc.match_substring_regex(cells, _EITHER)) & _flags(pc.match_substring(cells, _OTHER[usual]))
     if doubtful.any():
         raise InputError(
-            f"cannot tell whether {first_cell(column, doubtful)} has decimals or thousands; "
+            f"cannot tell whether {first_cell(column, doubtful[at])} has decimals or thousands; "
             "write numbers without thousands separators"
         )
     return usual

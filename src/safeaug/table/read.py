@@ -13,12 +13,14 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.table import files, roles
-from safeaug.table.columns import MOSTLY
 from safeaug.table.files import cell_text, find_column, texts
+from safeaug.table.labels import CODE
 from safeaug.table.numbers import decimal_mark, is_numeric, numbers
 from safeaug.table.rows import Rows, Sheet, join
 
 __all__ = ["Rows", "Sheet", "holds_rows", "join", "locate", "locate_inputs", "read_whole"]
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 class Whole(NamedTuple):
@@ -82,7 +84,7 @@ def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = F
     `data` is anything that `locate` takes, or one row as a dict, a Series or a 1-D array. `group` may be absent.
     """
     inputs, _ = _unpaired(data)
-    table, mark = _open(inputs)
+    table, mark = _open(inputs, [])
     if group is not None:
         try:
             group = find_column(table, group)
@@ -100,7 +102,7 @@ def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = F
 def read_whole(data: object, notes: list[str], *, target: str | None, group: str | None, need_labels: bool) -> Whole:
     """What `locate` does before it parts the rows. The `y` of a pair becomes the table's last column."""
     inputs, y = _unpaired(data)
-    table, mark = _open(inputs)
+    table, mark = _open(inputs, notes)
     group = None if group is None else find_column(table, group)
     if y is not None:
         table, target = _with_labels(table, y, target)
@@ -119,7 +121,7 @@ def read_whole(data: object, notes: list[str], *, target: str | None, group: str
     others = {target, group, split, roles.ORIGIN, *ids}
     cells = table.drop(columns=[name for name in table if name in others])
     cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
-    labels = None if target is None else _labels(table[target], mark)
+    labels = None if target is None else _labels(table[target], mark, notes)
     rows = Rows(_typed(cells, mark), _names(table, ids), labels, None if group is None else texts(table[group]))
     return Whole(table, rows, np.array(roles.row_roles(table, split)), target)
 
@@ -148,7 +150,7 @@ def _unpaired(data: Any) -> tuple[Any, Any]:
     return data, None
 
 
-def _open(data: Any) -> tuple[pd.DataFrame, str | None]:
+def _open(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:
     """The table, and its decimal mark."""
     separator = None
     if isinstance(data, str | os.PathLike):
@@ -162,7 +164,11 @@ def _open(data: Any) -> tuple[pd.DataFrame, str | None]:
         table = as_frame(data)
     if table.empty:
         raise InputError(f"{_where(data)} has no {'columns' if len(table) else 'rows'}; give at least one")
-    return table, decimal_mark(table, separator)
+    mark = decimal_mark(table, separator)
+    if isinstance(data, str | os.PathLike) and _ends_in_total(table, mark):
+        notes.append(f"Left out row {table.index[-1]}, which holds totals.")
+        return table.iloc[:-1], mark
+    return table, mark
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -182,7 +188,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         table = pd.DataFrame(data, copy=False).reset_index(drop=True).infer_objects()
     except (ValueError, TypeError) as error:
         raise InputError(f"cannot read the rows as a table ({error}); give one row for each example") from error
-    files.check_size(*table.shape, "the table")
+    files.check_size(table.shape, "the table")
     files.check_names(table.columns, "the table")
     return table
 
@@ -254,14 +260,24 @@ def _typed(cells: pd.DataFrame, mark: str | None) -> pd.DataFrame:
     return pd.DataFrame(columns, index=cells.index, copy=False)
 
 
-def _labels(column: pd.Series, mark: str | None) -> list[str]:
+def _labels(column: pd.Series, mark: str | None, notes: list[str]) -> list[str]:
     """Numbers in one spelling, with "" for the markers among them. Any other column stays as it is written."""
     cells = texts(column)
     if is_numeric(column):
         return cells
     parsed = numbers(column, mark)
-    if parsed.share < MOSTLY or np.isnan(parsed.values).all():
+    if parsed.share <= 0.5:
         return cells
-    code = re.compile(r"0\d+|\d{16,}")
     values = zip(cells, parsed.values.tolist(), parsed.bad.tolist(), strict=True)
-    return [cell if bad or code.fullmatch(cell) else cell_text(value) for cell, value, bad in values]
+    labels = [cell if bad or CODE.fullmatch(cell) else cell_text(value) for cell, value, bad in values]
+    if markers := sorted({cell for cell, label in zip(cells, labels, strict=True) if cell and not label}):
+        notes.append(f"Rows whose target is {listing(markers)} count as unlabeled.")
+    return labels
+
+
+def _ends_in_total(table: pd.DataFrame, mark: str | None) -> bool:
+    """Whether the last row says "total", and has a cell that is the sum of those above it."""
+    if len(table) < 3 or not any(map(_TOTAL.fullmatch, texts(table.iloc[-1]))):
+        return False
+    columns = (numbers(column, mark).values for _, column in table.items())
+    return any(values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0) for values in columns)

@@ -16,7 +16,7 @@ from safeaug.table.columns import FREE_TEXT, KINDS, MAX_LEVELS, PARSERS, Column,
 from safeaug.table.files import MAX_CELLS, check_names, check_size
 from safeaug.table.roles import ORIGIN, is_id
 from safeaug.table.rows import is_bare, name_key
-from safeaug.table.spectrum import channel_units, find_spectrum
+from safeaug.table.spectrum import MIN_CHANNELS, channel_units, find_spectrum
 
 _SPECTRUM_ROWS = 2000
 
@@ -40,12 +40,15 @@ class Schema:
     @classmethod
     def infer(cls, cells: pd.DataFrame, notes: list[str]) -> Schema:
         """Describe the columns of `cells`. Ids, free text and empty columns are left out, with a note."""
-        check_size(*cells.shape, "the table")
+        check_size(cells.shape, "the table")
         check_names(cells.columns, "the table")
         columns, left_out = [], defaultdict(list)
         for name, column in cells.items():
             found = "named like an id" if is_id(name) or name == ORIGIN else infer_column(column, notes)
-            columns.append(found) if isinstance(found, Column) else left_out[found].append(str(name))
+            if isinstance(found, Column):
+                columns.append(found)
+            else:
+                left_out[found].append(str(name))
         reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
         if not columns:
             cause = "text is not supported, and " * (FREE_TEXT in left_out)
@@ -57,13 +60,14 @@ class Schema:
             notes.append(f"Left out these columns: {reasons}.")
         plain = cls(tuple(columns), tuple(map(str, cells.columns)))
         eligible = np.array([(column.kind, column.form) == ("number", "number") for column in columns])
+        if eligible.sum() < MIN_CHANNELS:
+            return plain
         sample = plain.values(cells.iloc[:: 1 + len(cells) // _SPECTRUM_ROWS])
         run = find_spectrum(plain._standardised(sample), eligible & (plain.scales > 0))
         if not run.stop:
             return plain
-        notes.append(
-            f"Took the {run.stop - run.start:,} columns {columns[run.start].name} to {columns[run.stop - 1].name} as a spectrum."
-        )
+        names = [column.name for column in columns[run]]
+        notes.append(f"Took the {len(names):,} columns from {names[0]} to {names[-1]} as a spectrum.")
         return cls(plain.columns, plain.offered, run.start, tuple(channel_units(plain.scales[run]).tolist()))
 
     @property

@@ -14,7 +14,7 @@ def find_spectrum(standardised: np.ndarray, eligible: np.ndarray) -> slice:
 
     `standardised` (rows, columns) has mean 0, variance 1 and no NaN, so units play no part.
     """
-    if len(standardised) < MIN_ROWS or len(eligible) < MIN_CHANNELS:
+    if len(standardised) < MIN_ROWS:
         return slice(0, 0)
     lengths = np.maximum(np.linalg.norm(standardised, axis=0), 1e-300)
     correlation = np.einsum("ij,ij->j", standardised[:, :-1], standardised[:, 1:]) / lengths[:-1] / lengths[1:]
@@ -31,18 +31,20 @@ def find_spectrum(standardised: np.ndarray, eligible: np.ndarray) -> slice:
 def channel_units(deviations: np.ndarray) -> np.ndarray:
     """The spectrum's median standard deviation, expressed in the unit of each channel.
 
-    In one unit, neighbours have nearly the same deviation, and the result is constant. Where the deviation jumps by
-    more than a factor of 2, the unit is taken to change: by a power of ten if one fits, and otherwise by the part of
-    the jump that the steps around it do not explain.
+    In one unit, the deviation changes smoothly from channel to channel, and the result is constant. Where it jumps by
+    more than a factor of 2 against the trend, the unit is taken to change: by a power of ten if one fits, and
+    otherwise by the jump.
     """
     steps = np.diff(np.log10(deviations))
-    smooth, at = abs(steps) < _JUMP, np.arange(len(steps))
-    decimal = abs(steps - np.rint(steps)) < _JUMP / 2
-    if decimal[~smooth].mean() > 0.9 if (~smooth).any() else True:
-        jumps = np.where(smooth, 0, np.where(decimal, np.rint(steps), steps))
-    elif smooth.mean() > 0.8:
-        jumps = steps - np.interp(at, at[smooth], steps[smooth])
-    else:  # Most channels have a unit of their own, and only their deviations tell it.
-        jumps = steps
+    surprise = steps - median_filter(steps, 5, mode="mirror")
+    if np.quantile(abs(surprise), 0.75) > _JUMP / 3:  # Many channels have a unit of their own, so there is no trend.
+        jumps = np.rint(steps) if _decimal(steps).mean() > 0.9 else steps
+    else:
+        jumps = np.where(_decimal(surprise), np.rint(surprise), surprise)
+        jumps[np.minimum(abs(steps), abs(surprise)) < _JUMP] = 0
     units = 10 ** np.concatenate([[0], np.cumsum(jumps)])
     return units * np.median(deviations / units)
+
+
+def _decimal(logarithms: np.ndarray) -> np.ndarray:
+    return abs(logarithms - np.rint(logarithms)) < _JUMP / 2

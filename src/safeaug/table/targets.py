@@ -12,12 +12,11 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing, unknown
 from safeaug.table.files import cell_text
-from safeaug.table.labels import class_order, lookalikes
+from safeaug.table.labels import CODE, class_order, lookalikes
 
 TASKS = ("auto", "classification", "regression")
 MAX_NUMBERED_CLASSES = 20
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,10 @@ class Target:
             notes.append(
                 f"Kept these similar names as separate classes; spell them alike to merge them: {listing(alike)}."
             )
+        if markers := sorted(name for name in distinct if name.lower() in ("na", "n/a", "nan", "null", "?")):
+            notes.append(
+                f"Took the label {listing(markers)} as a class; if it means no label, leave those cells empty."
+            )
         return cls(class_order(distinct))
 
     def encode(self, labels: Sequence[str]) -> np.ndarray:
@@ -61,7 +64,7 @@ class Target:
             return np.array([index.get(name, -1) for name in _names(labels)], dtype=np.int64)
         values = _values(labels)
         if not np.isfinite(values).all():
-            strays = list(dict.fromkeys(repr(labels[at]) for at in np.flatnonzero(~np.isfinite(values))))
+            strays = list(dict.fromkeys(repr(labels[at]) for at in np.flatnonzero(~np.isfinite(values)).tolist()))
             raise InputError(
                 f"the target must hold finite numbers, but it holds {listing(strays, 3)}; correct or empty those "
                 "cells, or use --task classification"
@@ -85,7 +88,7 @@ def _names(labels: Sequence[str]) -> list[str]:
     """Class names, in which 3.0 is 3 while a code such as 007 stays as it is."""
     names = {
         label: cell_text(float(label))
-        if _NUMBER.fullmatch(label) and not _CODE.fullmatch(label)
+        if _NUMBER.fullmatch(label) and not CODE.fullmatch(label)
         else unicodedata.normalize("NFC", label)
         for label in set(labels)
     }
@@ -95,9 +98,10 @@ def _names(labels: Sequence[str]) -> list[str]:
 def _is_quantity(names: list[str], notes: list[str]) -> bool:
     values = _values(names)
     numeric = ~np.isnan(values)
-    if numeric.mean() < 0.8 or any(re.fullmatch(r"0\d+", name) for name in set(names)):
+    fractions = (np.rint(values) != values)[numeric].any()
+    if numeric.mean() <= (0.5 if fractions else 0.75) or any(re.fullmatch(r"0\d+", name) for name in set(names)):
         return False
-    if (values[numeric] % 1).any() or not numeric.all():  # The stray words are then reported by `encode`.
+    if fractions or not numeric.all():  # The stray words are then reported by `encode`.
         return True
     count = len(pd.unique(values))
     if count <= 2:

@@ -1,5 +1,6 @@
 """Augmented copies of a table's training rows, as a file or as a preview."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from numbers import Integral
@@ -38,11 +39,12 @@ class _Training(NamedTuple):
     target: str | None
 
     def copies(self, policy: Policy, count: int, seed: int) -> Iterator[pd.DataFrame]:
-        inputs = [name for name in self.table if str(name) in set(self.schema.offered)]
+        offered = set(self.schema.offered)
+        inputs = [name for name in self.table if str(name) in offered]
         for view in range(count):
             after, mixing = augment(policy, self.schema, self.values, self.labels, seed=seed, view=view)
             changed = restore(self.table[inputs], self.schema, self.values, after)
-            columns = {name: changed[name] if name in changed else column for name, column in self.table.items()}
+            columns = {name: changed.get(name, column) for name, column in self.table.items()}
             if self.labels is not None and self.labels.dtype.kind == "f" and mixes(policy):
                 columns[self.target] = pd.Series(mixing @ self.labels)
             yield pd.DataFrame(columns)
@@ -72,7 +74,7 @@ def write_copies(
         raise InputError(f"copies must be a whole number from 1 up, got {copies!r}")
     rows = _training(data, policy, target, group, task, notes)
     count, width = copies * len(rows.table), rows.table.shape[1] + 1
-    check_size(count, width, "the table of copies")
+    check_size((count, width), "the table of copies")
     if kind == ".xlsx" and (count > _SHEET_ROWS or width > _SHEET_COLUMNS):
         raise InputError(f"{count:,} rows of {width:,} columns do not fit in a worksheet; write a .csv or .parquet")
     frames = rows.copies(policy, copies, seed)
@@ -127,7 +129,7 @@ def _training(
         notes.append(f"Copied only the {chosen.sum():,} training rows, of {len(rows):,}.")
     rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
     schema, labels = Schema.infer(rows.cells, notes), None
-    columns = {name: (rows.cells[name] if name in rows.cells else column).array for name, column in given.items()}
+    columns = {name: rows.cells.get(name, column).array for name, column in given.items()}
     if labelled.any() and rows.labels is not None:
         if mixes(policy):
             labels = Target.infer(rows.labels, task, notes).encode(rows.labels)
@@ -191,8 +193,7 @@ def _records(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 
 def _json_lines(table: pd.DataFrame, path: Path) -> None:
-    import json  # pandas' own writer rounds floats to 15 digits.
-
+    """Not by pandas, which rounds floats to 15 digits."""
     names = list(table)
     with path.open("w", encoding="utf-8") as file:
         file.writelines(

@@ -47,7 +47,7 @@ class Source:
 
     def take(self, rows: np.ndarray) -> "Source":
         """The images at `rows` (positions or a boolean mask), in that order."""
-        chosen = (np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows)).tolist()
+        chosen = np.arange(len(self))[rows].tolist()
         items = self.items[chosen] if isinstance(self.items, np.ndarray) else [self.items[row] for row in chosen]
         labels = None if self.labels is None else [self.labels[row] for row in chosen]
         groups = None if self.groups is None else [self.groups[row] for row in chosen]

@@ -5,8 +5,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Part, Source
@@ -35,10 +33,12 @@ def read_image_table(
         target = _label_column([column for column in table if column not in (paths, splits, group)], path, notes)
     files = _files(table[paths], path)
     labels = None if target is None else _labels(table[target].tolist())
-    source = Source(list(files), files, labels, None if group is None else table[group].tolist())
-    roles = row_roles(table, splits)
-    runs = groupby(range(len(files)), key=roles.__getitem__)
-    return [(role, source.take(np.fromiter(rows, int))) for role, rows in runs]
+    groups = None if group is None else table[group].tolist()
+    parts, start = [], 0
+    for role, run in groupby(row_roles(table, splits)):
+        rows = slice(start, start := start + len(list(run)))
+        parts.append((role, Source(list(files[rows]), files[rows], labels and labels[rows], groups and groups[rows])))
+    return parts
 
 
 def _path_column(table: "pd.DataFrame", path: Path, target: str | None) -> str:
