@@ -1,6 +1,7 @@
 import csv
 import gzip
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from safeaug.core.errors import InputError
 from safeaug.image.read import locate, locate_inputs
+from safeaug.image.read.source import join
 from safeaug.table.files import read_table
 
 CLEAN = "path,label\nimg/1.png,NA\nimg/2.png,\nimg/3.png,007\n"
@@ -137,3 +139,13 @@ def test_cells_survive_any_separator(tmp_path_factory, rows, separator):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([["a", "b"], *rows])
     assert read_table(path).to_numpy().tolist() == rows
+
+
+def test_groups_follow_their_images(table):
+    path = table("path,breed,Owner\nimg/1.png,a,Ann\nimg/2.png,,Bo\nimg/3.png,b,\n")
+    found = locate(path, group="owner")
+    assert (found.train.labels, found.train.groups, found.unlabeled.groups) == (["a", "b"], ["Ann", ""], ["Bo"])
+    assert join([found.unlabeled, locate_inputs(path)]).groups == ["Bo", "", "", ""]
+    for data in (path.parent / "img", np.zeros((2, 4, 4), np.uint8)):
+        with pytest.raises(InputError, match="not a table"):
+            locate(data, group="owner")

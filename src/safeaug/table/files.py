@@ -166,13 +166,15 @@ def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], path: Path
     import pyarrow.compute as pc
 
     width, numbers, long, batches = len(names), [], [], []
+    # Joined files repeat their header, but a row 0,1 under the names 0,1 is data.
+    header = None if all(map(str.isdecimal, names)) else names
     while batch := list(islice(body, 1 + 1_000_000 // width)):
         cells: list[str] = []
         for number, row in batch:
             if len(row) != width:
                 long += [number] * any(map(str.strip, row[width:]))
                 row = (row + [""] * width)[:width]
-            if row[-1].strip() != names[-1] or [cell.strip() for cell in row] != names:  # Joined files repeat it.
+            if row[-1].strip() != names[-1] or [cell.strip() for cell in row] != header:
                 numbers.append(number)
                 cells += row
         check_size((len(numbers), width), path)

@@ -58,7 +58,7 @@ def _restored(cells: pd.Series, column: Column, old: np.ndarray, new: np.ndarray
         return cells.iloc[np.where(changed, first[at], np.arange(len(cells)))]
     if column.form == "date":
         shown = pd.Series(column.show(new if (old[~np.isnan(old)] % 1).any() else np.rint(new)), index=cells.index)
-        if cells.dtype.kind != "M":
+        if cells.dtype.kind != "M" or isinstance(cells.dtype, pd.ArrowDtype):
             return cells.astype(object).where(~changed, shown)
         return cells.where(~changed, pd.to_datetime(shown, utc=True).dt.tz_convert(cells.dt.tz))
     if cells.dtype.kind == "f":

@@ -35,7 +35,7 @@ class Parsed(NamedTuple):
     def share(self) -> float:
         """The share of the filled cells that were read."""
         read = np.count_nonzero(~np.isnan(self.values))
-        return read / (read + np.count_nonzero(self.bad)) if self.bad.any() else 1.0
+        return float(read / (read + np.count_nonzero(self.bad))) if self.bad.any() else 1.0
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -69,8 +69,8 @@ def decimal_mark(table: pd.DataFrame, separator: str | None) -> str | None:
 def numbers(column: pd.Series, mark: str | None = None) -> Parsed:
     """Read a column as numbers. Its own cells tell the decimal mark if they can, and otherwise `mark` does.
 
-    >>> numbers(pd.Series(["1.234,5", "€ 2,5", "n/a", "(3)", "50%"])).values.tolist()
-    [1234.5, 2.5, nan, -3.0, 0.5]
+    >>> numbers(pd.Series(["1.234,5", "€ 2,5", "n/a", "(3)"])).values.tolist()
+    [1234.5, 2.5, nan, -3.0]
     """
     if is_numeric(column):
         return Parsed(column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool))

@@ -188,6 +188,8 @@ def as_frame(data: Any) -> pd.DataFrame:
         table = pd.DataFrame(data, copy=False).reset_index(drop=True).infer_objects()
     except (ValueError, TypeError) as error:
         raise InputError(f"cannot read the rows as a table ({error}); give one row for each example") from error
+    if table.columns.nlevels > 1:
+        raise InputError("the table's columns have several levels of names; give each column one name")
     files.check_size(table.shape, "the table")
     files.check_names(table.columns, "the table")
     return table

@@ -36,15 +36,14 @@ def channel_units(deviations: np.ndarray) -> np.ndarray:
     otherwise by the jump.
     """
     steps = np.diff(np.log10(deviations))
+    large = abs(steps) > 1 - _JUMP
+    decimal = np.count_nonzero(abs(steps - np.rint(steps))[large] < _JUMP / 2) > 0.75 * np.count_nonzero(large)
+    powers = np.where(large & decimal, np.rint(steps), 0)
+    steps -= powers
     surprise = steps - median_filter(steps, 5, mode="mirror")
     if np.quantile(abs(surprise), 0.75) > _JUMP / 3:  # Many channels have a unit of their own, so there is no trend.
-        jumps = np.rint(steps) if _decimal(steps).mean() > 0.9 else steps
+        jumps = steps
     else:
-        jumps = np.where(_decimal(surprise), np.rint(surprise), surprise)
-        jumps[np.minimum(abs(steps), abs(surprise)) < _JUMP] = 0
-    units = 10 ** np.concatenate([[0], np.cumsum(jumps)])
+        jumps = np.where(np.minimum(abs(steps), abs(surprise)) > _JUMP, surprise, 0)
+    units = 10 ** np.concatenate([[0], np.cumsum(powers + jumps)])
     return units * np.median(deviations / units)
-
-
-def _decimal(logarithms: np.ndarray) -> np.ndarray:
-    return abs(logarithms - np.rint(logarithms)) < _JUMP / 2

@@ -125,6 +125,8 @@ def _training(
         raise InputError("the table has no training rows to augment; mark some as train in its split column")
     if mixes(policy) and not labelled.any():
         raise InputError("mix needs the labels, to keep them true to the rows; name their column with --target")
+    if target is None:
+        notes.append("Took every column as an input; if one holds labels, name it with --target.")
     if not chosen.all():
         notes.append(f"Copied only the {chosen.sum():,} training rows, of {len(rows):,}.")
     rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
@@ -171,8 +173,10 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
     """Whole floats as integers, and mixed columns as text, with None for an empty cell."""
 
     def stored(column: pd.Series) -> Any:
+        if isinstance(column.dtype, pd.SparseDtype):
+            column = column.sparse.to_dense()
         if column.dtype.kind == "f":
-            known = column.dropna()
+            known = column.dropna().astype(np.float64)
             return column.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else column
         return (
             column if column.dtype.kind in "biuM" else pd.Series([cell or None for cell in texts(column)], dtype=object)
