@@ -4,17 +4,27 @@ import itertools
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import BSpline
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import block_diag, hadamard, null_space
 from sklearn.linear_model import Ridge
 
 from safeaug import InputError
-from safeaug.linear import diagnose, interpolate, mixup_moment, ridge, ridge_error, score_candidates, x_regularize
+from safeaug.linear import (
+    diagnose,
+    interpolate,
+    mixup_moment,
+    refined,
+    ridge,
+    ridge_error,
+    score_candidates,
+    x_regularize,
+)
 
 
 @st.composite
@@ -179,6 +189,213 @@ def test_unlabeled_rows_inside_the_span_of_the_data_change_nothing(noisy):
     )
 
 
+def drawn(rows, pool, d=40, seed=0):
+    """A design, two outputs of labels that it need not fit, an anchor, and unlabeled rows."""
+    rng = np.random.default_rng(seed)
+    return tuple(rng.normal(size=shape) for shape in ((rows, d), (rows, 2), (d, 2), (pool, d)))
+
+
+def fit_from(design, labels, anchor, **options):
+    return x_regularize(design[:1], labels[:1], design[1:], labels[1:], anchor=anchor, **options)
+
+
+def nearest_by_rows(design, labels, anchor, pool, shrinkage=0.0):
+    """As `nearest_directly`, but with ties going to the anchor, and without squaring `pool`."""
+    move, free = np.linalg.lstsq(design, labels - design @ anchor, rcond=1e-13)[0], null_space(design, 1e-13)
+    root = np.vstack(
+        [pool / np.sqrt(len(pool)), np.sqrt(shrinkage) * np.eye(len(anchor))[: len(anchor) * (shrinkage > 0)]]
+    )
+    return anchor + move - free @ np.linalg.lstsq(root @ free, root @ move, rcond=1e-12)[0]
+
+
+def gap(got, want):
+    return abs(got - want).max() / abs(want).max()
+
+
+def given_as(form, pool):
+    forms = {"rows": pool, "blocks": iter(np.array_split(pool, 7))}
+    return {"covariance": pool.T @ pool / len(pool)} if form == "covariance" else {"X_unlabeled": forms[form]}
+
+
+@pytest.fixture
+def no_svd(monkeypatch):
+    monkeypatch.setattr("safeaug.linear.fits.SVD", None)
+
+
+@pytest.mark.parametrize("form", ["covariance", "rows", "blocks"])
+@pytest.mark.parametrize("shrinkage", [0, 0.3])
+@pytest.mark.parametrize("rows", [2, 10, 30, 39, 40, 41, 90])
+def test_the_fast_routes_cover_every_shape_and_match_a_null_space_solve(no_svd, rows, shrinkage, form):
+    for count in sorted({1, 39, 40, 41, 79, 80, 400, *(max(1, 40 - rows + off) for off in (-1, 0, 1))}):
+        *problem, pool = drawn(rows, count)
+        got = fit_from(*problem, shrinkage=shrinkage, **given_as(form, pool))
+        assert gap(got, nearest_by_rows(*problem, pool, shrinkage)) < 1e-10, count
+
+
+@pytest.mark.parametrize("route", ["_by_elimination", "_by_whitening"])
+@pytest.mark.parametrize("count", [30, 50, 400])
+@pytest.mark.parametrize("shrinkage", [0, 1e-6])
+def test_either_route_alone_wins_back_the_digits_that_squaring_loses(no_svd, monkeypatch, route, count, shrinkage):
+    for name in ("_by_elimination", "_by_whitening"):
+        monkeypatch.setattr(refined, name, getattr(refined, route))
+    *problem, pool = drawn(15, count)
+    pool = pool * np.logspace(0, -5, 40) @ np.linalg.qr(drawn(40, 0, seed=1)[0])[0]
+    got = fit_from(*problem, X_unlabeled=pool, shrinkage=shrinkage)
+    assert gap(got, nearest_by_rows(*problem, pool, shrinkage)) < 1e-11
+
+
+@pytest.mark.parametrize("form", ["covariance", "rows"])
+@pytest.mark.parametrize("count", [10, 35, 200])
+def test_repeated_mixed_and_empty_rows_with_conflicting_labels_stay_on_the_fast_routes(no_svd, count, form):
+    design, labels, anchor, pool = drawn(16, count)
+    design[12:] = design[0], design[0], 0.3 * design[1] + 0.7 * design[2], np.zeros(40)
+    got = fit_from(design, labels, anchor, **given_as(form, pool))
+    assert gap(got, nearest_by_rows(design, labels, anchor, pool)) < 1e-11
+    assert gap(interpolate(design, labels), np.linalg.pinv(design, 1e-13) @ labels) < 1e-13
+
+
+@pytest.mark.parametrize("rows", [4, 28])
+@pytest.mark.parametrize(("count", "form"), [(10, "rows"), (60, "rows"), (400, "rows"), (20_000, "blocks")])
+def test_accuracy_follows_the_pools_condition_and_not_its_square_across_every_border(rows, count, form):
+    *problem, pool = drawn(rows, count)
+    turn = np.linalg.qr(drawn(40, 0, seed=1)[0])[0]
+    for digits in np.arange(0, 10, 0.5):
+        graded = pool * np.logspace(0, -digits, 40) @ turn
+        got = fit_from(*problem, **given_as(form, graded))
+        assert gap(got, nearest_by_rows(*problem, graded)) < 1e-13 * 10**digits, digits
+
+
+@pytest.mark.parametrize("count", [10, 35, 200])
+def test_accuracy_follows_the_designs_condition_as_two_rows_close_in(count):
+    design, labels, anchor, pool = drawn(20, count)
+    for digits in range(10):
+        close = np.vstack([design[:-1], design[0] + design[-1] / 10**digits])
+        want = nearest_by_rows(close, labels, anchor, pool)
+        assert gap(fit_from(close, labels, anchor, X_unlabeled=pool), want) < 1e-13 * 10**digits, digits
+
+
+@pytest.mark.parametrize("power", [0, 2, 4, 6, 7, 7.5, 8, 9])
+def test_a_steep_spectrum_is_solved_as_exactly_as_the_covariance_was_stored(power):
+    design, labels, anchor, _ = drawn(20, 0, d=64)
+    values = np.arange(1.0, 65) ** -power
+    want = nearest_by_rows(design, labels, anchor, np.diag(np.sqrt(values))[values > 64 * np.finfo(float).eps])
+    assert gap(fit_from(design, labels, anchor, covariance=np.diag(values)), want) < 1e-13 / np.sqrt(values[-1])
+    if power <= 6:
+        turn = hadamard(64) / 8
+        got = turn @ fit_from(design @ turn, labels, turn @ anchor, covariance=turn * values @ turn)
+        assert gap(got, want) < 1e-13 + 1e-15 / values[-1]
+
+
+@pytest.mark.parametrize("form", ["covariance", "rows", "blocks"])
+@pytest.mark.parametrize("rows", [5, 30])
+@pytest.mark.parametrize("count", [3, 38, 400, 20_000])
+def test_what_no_row_sees_stays_at_the_anchor(rows, count, form):
+    design, labels, anchor, pool = drawn(rows, count)
+    plain = anchor + np.linalg.pinv(design) @ (labels - design @ anchor)
+    for shrinkage in (0, 1e-12, 1):
+        inside = given_as(form, pool[:, :rows] @ design)
+        assert gap(fit_from(design, labels, anchor, shrinkage=shrinkage, **inside), plain) < 1e-10
+    for seed in range(8):
+        blind = null_space(drawn(1, 0, seed=seed + 1)[0])
+        flat, unlabeled = design @ blind @ blind.T, pool @ blind @ blind.T
+        got = fit_from(flat, labels, anchor, **given_as(form, unlabeled))
+        assert gap(got, nearest_by_rows(flat, labels, anchor, unlabeled)) < 1e-10
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [10, 35, 400])
+@pytest.mark.parametrize("scale", [1e-100, 1e-22, 1e22, 1e100])
+def test_units_change_nothing(count, scale):
+    design, labels, anchor, pool = drawn(10, count)
+    want = nearest_by_rows(design, labels, anchor, pool)
+    for form in ("rows", "covariance"):
+        assert gap(fit_from(design, labels, anchor, **given_as(form, pool * scale)), want) < 1e-11
+        assert gap(fit_from(design * scale, labels * scale, anchor, **given_as(form, pool)), want) < 1e-11
+
+
+def test_a_moment_of_zero_and_endless_shrinkage_both_give_the_plain_fit(noisy):
+    *data, pool = noisy
+    plain = interpolate(np.vstack(data[::2]), np.vstack(data[1::2]))
+    for options in ({"covariance": np.zeros((12, 12))}, {"X_unlabeled": 0 * pool}, {"X_unlabeled": 0 * pool[:2]}):
+        assert x_regularize(*data, **options) == pytest.approx(plain)
+    assert x_regularize(*data, X_unlabeled=pool, shrinkage=np.inf) == pytest.approx(plain)
+
+
+def test_a_fault_anywhere_in_a_large_input_is_named():
+    *problem, pool = drawn(10, 20_000, d=150)
+    lopsided, indefinite = np.eye(150), pool[:50].T @ pool[:50]
+    lopsided[149, 70], pool[-1, -1] = 1e-3, np.inf
+    indefinite[-1, -2] = indefinite[-2, -1] = indefinite[-1, -2] + 0.1
+    for options, message in (
+        ({"covariance": lopsided}, "symmetric"),
+        ({"covariance": indefinite, "shrinkage": 100}, "not positive semidefinite"),
+        ({"X_unlabeled": pool}, "X_unlabeled holds NaN"),
+        ({"X_unlabeled": iter([pool[:0]])}, "no rows"),
+        ({"X_unlabeled": pool[0]}, "must have shape"),
+    ):
+        with pytest.raises(InputError, match=message):
+            fit_from(*problem, **options)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("rows", "count"), [(5, 10), (5, 400), (30, 35), (50, 20_000)])
+def test_the_callers_arrays_are_left_alone(order, rows, count):
+    design, labels, anchor, pool = drawn(rows, count)
+    arrays = [np.array(array, order=order) for array in (design, labels, pool, pool.T @ pool)]
+    for options in ({"X_unlabeled": arrays[2]}, {"covariance": arrays[3]}):
+        fit_from(*arrays[:2], anchor, shrinkage=0.1, **options)
+        diagnose(arrays[0], arrays[0] + 1, **options)
+    assert all(map(np.array_equal, arrays, (design, labels, pool, pool.T @ pool)))
+
+
+def peak_bytes(task):
+    tracemalloc.start()
+    try:
+        return task(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("source", ["refilled buffer", "float64", "float32", "memmap"])
+def test_a_long_pool_takes_no_more_memory_than_a_short_one(tmp_path, source):
+    *problem, pool = drawn(3, 500_000, d=8)
+    pool[250_000:, 1] = pool[250_000:, 0]  # So that the stream turns from sums to QR on the way.
+    pool[300_000:] += 1000
+    np.save(tmp_path / "pool.npy", narrow := pool.astype(np.float32))
+    pool, buffer, peaks = narrow.astype(float), np.empty((1000, 8)), []
+    for count in (50_000, 500_000):
+        sources = {
+            "refilled buffer": (np.positive(block, out=buffer) for block in pool[:count].reshape(-1, 1000, 8)),
+            "float64": pool[:count],
+            "float32": narrow[:count],
+            "memmap": np.load(tmp_path / "pool.npy", mmap_mode="r")[:count],
+        }
+        got, peak = peak_bytes(lambda rows=sources[source]: fit_from(*problem, X_unlabeled=rows))
+        assert gap(got, nearest_by_rows(*problem, pool[:count])) < 1e-11
+        peaks.append(peak)
+    assert peaks[1] < 2 * peaks[0]
+
+
+def test_very_wide_rows_give_the_answers_of_the_narrow_rows_they_were_turned_from():
+    design, labels, truth, pool = drawn(9, 12, d=15)
+    design[-1], pool[0] = design[0], design[1]
+    turn, unseen = np.split(np.linalg.qr(drawn(4000, 0, d=16)[0])[0].T, [15])
+    wide, wide_pool = design @ turn, pool @ turn
+    for options in ({}, {"penalty": 0.5, "shrinkage": 0.1}):
+        for count in (4, 12):
+            want = turn.T @ fit_from(design, labels, None, X_unlabeled=pool[:count], **options)
+            assert gap(fit_from(wide, labels, None, X_unlabeled=wide_pool[:count], **options), want) < 1e-11
+    narrow = diagnose(design[:4], design[4:], X_unlabeled=pool, theta=truth)
+    found, peak = peak_bytes(
+        lambda: diagnose(wide[:4], wide[4:], X_unlabeled=wide_pool, theta=turn.T @ truth + unseen.T)
+    )
+    assert peak < 4 * (wide.nbytes + wide_pool.nbytes)
+    assert found.ranks == narrow.ranks == (4, 8)
+    for key in ("bias", "variance", "worst_bias_change", "mean_bias_change"):
+        assert getattr(found, key) == pytest.approx(getattr(narrow, key))
+    assert abs(found.witness @ turn.T @ narrow.witness) == pytest.approx(1)
+
+
 @pytest.mark.parametrize("intercept", [False, True])
 def test_ridge_is_scikit_learns(noisy, intercept):
     (X, y), weights = noisy[:2], [1, 2, 0.5, 3, 1]
@@ -222,7 +439,7 @@ def test_the_mixup_moment_is_the_mean_over_all_pairs(noisy, distinct):
         ({"covariance": None}, "exactly one"),
         ({"norm": [[1, 0], [0, 0]]}, "not unique"),
         ({"penalty": -1}, "0 or more"),
-        ({"sample_weight": [0]}, "not all 0"),
+        ({"sample_weight": [0]}, "not all"),
     ],
 )
 def test_bad_input_is_named(change, message):

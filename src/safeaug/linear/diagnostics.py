@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeaug.linear import checks
-from safeaug.linear.algebra import EPS, SVD
+from safeaug.linear.algebra import EPS, SVD, Span
 from safeaug.linear.fits import nearest_fit
 from safeaug.linear.space import Space
 
@@ -78,8 +78,11 @@ def diagnose(
     (False, 0.25)
     """
     space, rows, extra, test, truth = _prepare(X, X_extra, covariance, X_unlabeled, theta, norm, intercept)
+    span = Span(rows, extra, test)
+    rows, extra, test = span.parts
+    truth = None if truth is None else span.project(truth)  # No row sees the rest of it.
     design = np.vstack([rows, extra])
-    standard, augmented = SVD.of(rows), SVD.of(design)
+    standard, augmented = SVD.of(rows, width=span.width), SVD.of(design, width=span.width)
 
     # Each estimator is linear in the labels, so fitting the identity gives its matrix.
     labels = np.eye(len(design))
@@ -93,10 +96,11 @@ def diagnose(
     coupling = augmented.reject(seen.T @ test).T
     safe, worst, witness = bool(np.linalg.norm(coupling) <= _SAFE_BELOW * _square(test)), 0.0, None
     if not safe:
-        hidden = SVD.of(coupling)
+        hidden = SVD.of(coupling, width=span.width)
         link = hidden.values[:, None] * hidden.right
         values, vectors = np.linalg.eigh(-np.block([[seen.T @ seen, link.T], [link, np.zeros((len(link),) * 2)]]))
-        worst, witness = float(values[-1]), space.theta(np.hstack([new.T, hidden.left]) @ vectors[:, -1:])[:, 0]
+        direction = span.expand(np.hstack([new.T, hidden.left]) @ vectors[:, -1:])
+        worst, witness = float(values[-1]), space.theta(direction)[:, 0]
     ranks = len(standard.values), len(augmented.values)
     return Diagnosis(safe, worst, witness, -_square(seen), bias, variance, ranks)
 

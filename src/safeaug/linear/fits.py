@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safeaug.core.errors import InputError
-from safeaug.linear import checks
-from safeaug.linear.algebra import SVD
+from safeaug.linear import checks, refined
+from safeaug.linear.algebra import SVD, Span
+from safeaug.linear.moment import Moment
 from safeaug.linear.space import Space
 
 
@@ -25,7 +26,7 @@ def interpolate(
     """
     rows, labels, weights = _labelled(X, y, sample_weight)
     space, root = Space(rows, weights, norm, intercept), np.sqrt(weights)
-    return _shaped_like(y, space.theta(SVD.of(root * space.rows(rows)).solve(root * labels)))
+    return _shaped_like(y, space.theta(_least_norm(root * space.rows(rows), root * labels)))
 
 
 def ridge(
@@ -75,21 +76,21 @@ def x_regularize(
         raise InputError(f"y has {labels.shape[1]} outputs, but y_extra has {extra_labels.shape[1]}")
     penalty, shrinkage = checks.non_negative("penalty", penalty), checks.non_negative("shrinkage", shrinkage)
     space = Space(rows, weights, norm, intercept)
-    test = space.test_root(covariance, X_unlabeled)
+    moment = space.test_moment(covariance, X_unlabeled)
     root = np.sqrt(np.vstack([weights, checks.weights("extra_weight", extra_weight, len(extra))]))
-    design, targets = root * space.rows(np.vstack([rows, extra])), root * np.vstack([labels, extra_labels])
+    design, targets = space.rows(np.vstack([rows, extra])), root * np.vstack([labels, extra_labels])
+    design *= root
+    del rows, extra  # They may be float64 copies, each as large as the design.
     if anchor is None:
-        start = SVD.of(design[: len(rows)]).solve(targets[: len(rows)])
+        start = _least_norm(design[: len(labels)], targets[: len(labels)])
     else:
         start = space.coordinates(checks.outputs("anchor", anchor, space.size))
         if start.shape[1] != labels.shape[1]:
             raise InputError(f"y has {labels.shape[1]} outputs, but anchor has {start.shape[1]}")
-    residuals, strength = targets - design @ start, penalty * np.square(root).sum()
-    if penalty == 0:
-        start = start + nearest_fit(SVD.of(design), residuals, test, shrinkage)
-    elif penalty < np.inf:
-        stacked = SVD.of(np.vstack([design, np.sqrt(strength) * test]))
-        start = start + stacked.solve(np.pad(residuals, ((0, len(test)), (0, 0))), strength * shrinkage)
+    if penalty < np.inf:
+        # Unlike `@`, einsum leaves NumPy's BLAS threads asleep while SciPy's work.
+        residuals = targets - np.einsum("ij,jk", design, start)
+        start = start + _move(design, residuals, moment, penalty * np.square(root).sum(), shrinkage)
     return _shaped_like(y, space.theta(start))
 
 
@@ -100,6 +101,25 @@ def nearest_fit(design: SVD, residuals: np.ndarray, test: np.ndarray, shrinkage:
     """
     shortest = design.solve(residuals)
     return shortest - design.beyond(test).solve(test @ shortest, shrinkage)
+
+
+def _least_norm(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    if (fit := refined.least_norm(design, targets)) is not None:
+        return fit
+    span = Span(design)
+    return span.expand(SVD.of(span.parts[0], width=span.width).solve(targets))
+
+
+def _move(design: np.ndarray, residuals: np.ndarray, moment: Moment, strength: float, shrinkage: float) -> np.ndarray:
+    """The δ of least ‖design @ δ − residuals‖² + `strength` δ'(Σ + `shrinkage` I)δ, or its limit at strength 0."""
+    if strength == 0 and (move := refined.nearest(design, residuals, moment, shrinkage)) is not None:
+        return move
+    span = Span(design, moment.root())
+    design, test = span.parts
+    if strength == 0:
+        return span.expand(nearest_fit(SVD.of(design, width=span.width), residuals, test, shrinkage))
+    stacked = SVD.of(np.vstack([design, np.sqrt(strength) * test]), width=span.width)
+    return span.expand(stacked.solve(np.pad(residuals, ((0, len(test)), (0, 0))), strength * shrinkage))
 
 
 def _labelled(X: ArrayLike, y: ArrayLike, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

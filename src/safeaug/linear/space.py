@@ -9,8 +9,7 @@ from scipy.linalg import block_diag, solve_triangular
 from safeaug.core.errors import InputError
 from safeaug.linear import checks
 from safeaug.linear.algebra import SVD, square_root
-
-_CHUNK_ROWS = 8192
+from safeaug.linear.moment import Moment, blocks
 
 
 class Space:
@@ -41,7 +40,11 @@ class Space:
         return self.columns + (self._centre is not None)
 
     def rows(self, points: np.ndarray) -> np.ndarray:
-        return self._functionals(self._with_ones(points))
+        """Points as rows that multiply coordinates. It may return `points` itself."""
+        if self._centre is not None:
+            points = np.column_stack([points, np.ones(len(points))])
+            points[:, :-1] -= self._centre
+        return self._whitened(points)
 
     def theta(self, coordinates: np.ndarray) -> np.ndarray:
         """From (size, outputs) coordinates to the caller's coefficients, with the intercept last."""
@@ -53,35 +56,36 @@ class Space:
         theta = theta if self._centre is None else np.vstack([theta[:-1], theta[-1] + self._centre @ theta[:-1]])
         return theta if self._triangle is None else self._triangle @ theta
 
-    def test_root(self, covariance: Any, unlabeled: Any) -> np.ndarray:
-        """L such that L'L is the uncentred test moment: `covariance`, or the mean of uu' over `unlabeled` rows.
-
-        The rows may be an iterator of blocks. Once there are more rows than columns, a running QR stands for them.
-        """
+    def test_moment(self, covariance: Any, unlabeled: Any) -> Moment:
+        """The uncentred test moment: `covariance`, or the mean of uu' over `unlabeled` rows or blocks of rows."""
         if (covariance is None) == (unlabeled is None):
             raise InputError("give exactly one of covariance and X_unlabeled")
+        plain = self._centre is None and self._triangle is None
         if covariance is not None:
-            return self._functionals(square_root("covariance", checks.matrix("covariance", covariance, self.size)))
-        root, count = np.empty((0, self.size)), 0
-        for block in unlabeled if isinstance(unlabeled, Iterator) else _blocks(unlabeled):
-            rows = self.rows(checks.matrix("X_unlabeled", block, self.columns, empty=True))
-            root, count = np.vstack([root, rows]), count + len(rows)
-            root = np.asarray(np.linalg.qr(root, mode="r")) if len(root) > self.size else root
-        if not count:
-            raise InputError("X_unlabeled has no rows")
-        root /= np.sqrt(count)
-        return root
+            matrix = checks.matrix("covariance", covariance, self.size)
+            if plain:
+                return Moment.given("covariance", matrix)
+            root = square_root("covariance", matrix)
+            if self._centre is not None:
+                root = root - root[:, -1:] * np.append(self._centre, 0)
+            return Moment(self._whitened(root))
+        parts = (
+            self.rows(checks.matrix("X_unlabeled", block, self.columns, empty=True))
+            for part in (unlabeled if isinstance(unlabeled, Iterator) else [unlabeled])
+            for block in blocks(np.atleast_1d(part))
+        )
+        if plain and _usable_in_place(unlabeled):
+            return Moment(unlabeled, 1 / sum(map(len, parts)))
+        return Moment.streamed("X_unlabeled", parts, self.size)
 
-    def _with_ones(self, points: np.ndarray) -> np.ndarray:
-        return points if self._centre is None else np.column_stack([points, np.ones(len(points))])
+    def test_root(self, covariance: Any, unlabeled: Any) -> np.ndarray:
+        """L, with no more rows than columns, such that L'L is `test_moment`."""
+        return self.test_moment(covariance, unlabeled).root()
 
-    def _functionals(self, rows: np.ndarray) -> np.ndarray:
-        """Rows that multiply the caller's coefficients, as rows that multiply coordinates."""
-        if self._centre is not None:
-            rows = rows - rows[:, -1:] * np.append(self._centre, 0)
+    def _whitened(self, rows: np.ndarray) -> np.ndarray:
         return rows if self._triangle is None else solve_triangular(self._triangle, rows.T, trans="T").T
 
 
-def _blocks(rows: Any) -> Iterator[np.ndarray]:
-    rows = np.atleast_1d(rows)
-    return (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
+def _usable_in_place(rows: Any) -> bool:
+    """Whether BLAS can read `rows` again and again with no copy. A memory map is better read only once."""
+    return type(rows) is np.ndarray and rows.dtype == np.float64 and rows.flags.forc and rows.size > 0
