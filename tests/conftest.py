@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_default_encoder(tmp_path_factory):
+    """`auto` finds no encoder, as when offline, unless a test gives it one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("safeaug.jobs.choosing.DEFAULT_ENCODER", str(tmp_path_factory.mktemp("no_encoder")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public sample files, which the repository does not hold."""

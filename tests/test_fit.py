@@ -81,7 +81,7 @@ def test_a_repeat_refuses_other_data_and_other_options(trained, digits, tmp_path
 
 
 def test_auto_falls_back_to_the_baseline_on_evidence_of_harm(fit, digits, monkeypatch):
-    monkeypatch.setattr("safeaug.jobs.fitting.choose_policy", lambda *_: chain("invert", "vflip"))
+    monkeypatch.setattr("safeaug.jobs.training.choose_policy", lambda *_: chain("invert", "vflip"))
     run = fit(test=(digits[0][1200:], digits[1][1200:]))
     assert (run.result["shipped"], run.result["check"]["verdict"]) == ("baseline", "hurts")
     assert not run.policy.stages
@@ -177,7 +177,7 @@ def test_a_timm_folder_trains_and_its_run_loads_without_it(fit, digits, tmp_path
     network = timm.create_model(name, **arguments, pretrained_cfg_overlay={"input_size": (3, 32, 32)})
     timm.models.save_for_hf(network, tmp_path / "model", model_args=arguments, safe_serialization=True)
     test = digits[0][100:150], digits[1][100:150]
-    run = fit((digits[0][:20], digits[1][:20]), model=tmp_path / "model", policy="trivial", test=test)
+    run = fit((digits[0][:20], digits[1][:20]), model=f"finetune:{tmp_path / 'model'}", policy="trivial", test=test)
     (tmp_path / "model").rename(tmp_path / "gone")
     assert safeaug.evaluate(run.path, test)["per_class"] == [
         {key: row[key] for key in ("class", "count", "error")} for row in run.result["test"]["per_class"]

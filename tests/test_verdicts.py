@@ -140,8 +140,8 @@ def test_a_null_op_gets_a_verdict_at_most_one_time_in_twenty(rotations, run_nois
 def test_merely_doubting_does_not_improve_an_overconfident_models_score():
     rng = np.random.default_rng(0)
     logits, labels = rng.normal(0, 5, (2000, 10)), rng.integers(10, size=2000)
-    assert score(logits, labels, 1).brier.mean() > score(logits / 3, labels, 1).brier.mean() + 0.3
-    assert score(logits, labels).brier.mean() == pytest.approx(score(logits / 3, labels).brier.mean(), abs=1e-3)
+    assert score(logits, labels, 1).loss.mean() > score(logits / 3, labels, 1).loss.mean() + 0.3
+    assert score(logits, labels).loss.mean() == pytest.approx(score(logits / 3, labels).loss.mean(), abs=1e-3)
 
 
 def test_a_strong_version_of_a_mild_op_has_to_prove_itself():
@@ -152,5 +152,5 @@ def test_brier_score_is_scikit_learns_and_temperature_undoes_a_known_scaling():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (5000, 4))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-    assert score(logits, labels, 1).brier.mean() == pytest.approx(brier_score_loss(labels, softmax(logits, axis=1)))
+    assert score(logits, labels, 1).loss.mean() == pytest.approx(brier_score_loss(labels, softmax(logits, axis=1)))
     assert temperature(3 * logits, labels) == pytest.approx(3, rel=0.05)

@@ -22,13 +22,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Data = Annotated[str, Argument(help="Class folders, a .npz, IDX files, or a table of image paths.", metavar="DATA")]
+Data = Annotated[str, Argument(help="Class folders, a .npz, IDX files, or a table.", metavar="DATA")]
 RunFolder = Annotated[str, Argument(help="A folder written by fit.", metavar="RUN")]
 Target = Annotated[str | None, Option(help="A table's label column.", metavar="COLUMN")]
+Group = Annotated[str | None, Option(help="A table's column that marks related rows.", metavar="COLUMN")]
+Task = Annotated[str, Option(help="For a table: auto, classification or regression.", metavar="KIND")]
+Extra = Annotated[
+    str | None, Option(help="Labelled data from elsewhere, to audit and use if it helps.", metavar="PATH")
+]
 Out = Annotated[str | None, Option(help="The run folder; by default a new one under runs/.", metavar="RUN")]
 Seed = Annotated[int, Option(help="The seed of every random choice.", metavar="N")]
 Budget = Annotated[str, Option(help="Time for the whole command, such as 90s, 5m or 2h.", metavar="TIME")]
-Model = Annotated[str, Option(help="auto, small, or a timm model's name or folder.", metavar="NAME")]
+_MODELS = "auto, small, linear, or a pretrained model's name or folder, perhaps after linear: or finetune:."
+Model = Annotated[str, Option(help=_MODELS, metavar="NAME")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...", metavar="NAME")]
 Ops = Annotated[str | None, Option(help="Ops to audit, such as hflip,rotate:0.25.", metavar="LIST")]
 Size = Annotated[int | None, Option(help="Read images as squares of this many pixels.", metavar="N")]
@@ -46,9 +52,12 @@ def demo(out: Out = None, seed: Seed = 0, budget: Budget = "50s", as_json: Json 
 @app.command()
 def fit(
     data: Data,
-    unlabeled: Annotated[str | None, Option(help="Unlabeled images.", metavar="PATH")] = None,
+    unlabeled: Annotated[str | None, Option(help="Unlabeled images or rows.", metavar="PATH")] = None,
+    extra: Extra = None,
     test: Annotated[str | None, Option(help="Test data, which informs no choice.", metavar="PATH")] = None,
     target: Target = None,
+    group: Group = None,
+    task: Task = "auto",
     out: Out = None,
     seed: Seed = 0,
     budget: Budget = "5m",
@@ -59,9 +68,9 @@ def fit(
     ops: Ops = None,
     size: Size = None,
     clean_weight: Annotated[
-        float | None, Option(help="Share of the labelled loss on unaugmented images: 0, or 0.5 for xreg.", metavar="W")
+        float | None, Option(help="Share of the labelled loss on unaugmented examples.", metavar="W")
     ] = None,
-    unlabeled_weight: Annotated[float, Option(help="λ, the weight of the unlabeled term.", metavar="W")] = 1.0,
+    unlabeled_weight: Annotated[float | None, Option(help="λ, the unlabeled term's weight.", metavar="W")] = None,
     pseudo_labels: Annotated[str, Option(help="hard or soft.", metavar="KIND")] = "hard",
     repeat: Annotated[str | None, Option(help="Take an earlier run's options and step counts.", metavar="RUN")] = None,
     as_json: Json = False,
@@ -74,7 +83,10 @@ def fit(
 def audit(
     data: Data,
     ops: Ops = None,
+    extra: Extra = None,
     target: Target = None,
+    group: Group = None,
+    task: Task = "auto",
     out: Out = None,
     seed: Seed = 0,
     budget: Budget = "5m",
@@ -90,11 +102,11 @@ def audit(
 @app.command()
 def predict(
     run: RunFolder,
-    inputs: Annotated[str, Argument(help="An image, a folder, a .npz or a table of paths.", metavar="INPUT")],
+    inputs: Annotated[str, Argument(help="An image, a folder, a .npz or a table.", metavar="INPUT")],
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Print input,prediction,confidence for each image, as CSV."""
+    """Print input,prediction,confidence for each image or row, as CSV."""
     opened = _call(safeaug.load, {"path": run, "device": device})
     rows = _call(safeaug.predict, {"run": opened, "inputs": inputs})
     _print_notes(opened.notes)
@@ -104,7 +116,10 @@ def predict(
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["input", "prediction", "confidence"])
-    writer.writerows([_as_text(row["input"]), _as_text(row["prediction"]), f"{row['confidence']:.4f}"] for row in rows)
+    for name, guess, confidence in map(dict.values, rows):
+        writer.writerow(
+            [_as_text(name), *((guess, "") if confidence is None else (_as_text(guess), f"{confidence:.4f}"))]
+        )
     return None
 
 
@@ -115,37 +130,39 @@ def evaluate(run: RunFolder, data: Data, target: Target = None, device: Device =
     _print_notes(figures["notes"])
     if as_json:
         return _print_json(figures)
-    from safeaug.report.words import percent, with_interval
+    from safeaug.report.words import evaluation
 
-    balanced = percent(figures["balanced_error"])
-    return print(f"Error is {with_interval(figures)} on {figures['count']:,} images; balanced error is {balanced}.")
+    return print(evaluation(figures))
 
 
 @app.command()
 def augment(
     data: Data,
     policy: Policy,
-    out: Annotated[str, Option(help="A new folder, or a .npz file.", metavar="PATH")],
-    copies: Annotated[int, Option(help="Copies of each image.", metavar="N")] = 1,
+    out: Annotated[str, Option(help="A new folder, a .npz or a table file.", metavar="PATH")],
+    copies: Annotated[int, Option(help="Copies of each example.", metavar="N")] = 1,
     target: Target = None,
+    group: Group = None,
+    task: Task = "auto",
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Write augmented copies of the training images."""
-    _print_path(_call(safeaug.augment, locals()), as_json)
+    """Write augmented copies of the training examples."""
+    _write(safeaug.augment, locals())
 
 
 @app.command()
 def preview(
     data: Data,
     policy: Policy,
-    out: Annotated[str | None, Option(help="The picture to write; by default preview.png.", metavar="PATH")] = None,
+    out: Annotated[str | None, Option(help="By default preview.png, or preview.txt.", metavar="PATH")] = None,
     target: Target = None,
+    task: Task = "auto",
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Write a contact sheet that shows what a policy does."""
-    _print_path(_call(safeaug.preview, locals()), as_json)
+    """Show what a policy does: a contact sheet, or rows beside their copies."""
+    _write(safeaug.preview, locals())
 
 
 def _call(job: Callable[..., Any], options: dict[str, Any], **more: Any) -> Any:
@@ -171,8 +188,14 @@ def _print_notes(notes: Iterable[str]) -> None:
         print(f"note: {note}", file=sys.stderr)
 
 
-def _print_path(path: Any, as_json: bool) -> None:
-    print(json.dumps({"out": str(path)}) if as_json else f"Wrote {path}")
+def _write(job: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Call a job that writes a file, and say where; a text is shown too."""
+    notes: list[str] = []
+    path = _call(job, options, notes=notes)
+    _print_notes(notes)
+    if options["as_json"]:
+        return print(json.dumps({"out": str(path)}))
+    return print(f"{path.read_text(encoding='utf-8') if path.suffix == '.txt' else ''}Wrote {path}")
 
 
 def _print_run(run: Any, as_json: bool) -> None:

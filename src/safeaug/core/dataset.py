@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_FEWEST_GROUPS = 4
+
 
 @dataclass(frozen=True)
 class Dataset:
     """Labelled examples. Every array has one entry per example.
 
-    `labels` index `classes`. `groups` are equal for examples that no split may part, such as copies of one file.
+    `labels` index `classes`; with no classes, they are the numbers to predict. `groups` are equal for examples that no
+    split may part, such as copies of one file.
     """
 
     inputs: np.ndarray
@@ -25,6 +28,31 @@ class Dataset:
 
     def __getitem__(self, rows: np.ndarray) -> Dataset:
         return Dataset(self.inputs[rows], self.labels[rows], self.classes, self.groups[rows])
+
+    def __add__(self, other: Dataset) -> Dataset:
+        inputs, labels = np.concatenate([self.inputs, other.inputs]), np.append(self.labels, other.labels)
+        return Dataset(inputs, labels, self.classes, np.append(self.groups, other.groups))
+
+    def sample(self, most: int, seed: int) -> Dataset:
+        """About `most` of the examples, or all of them: whole groups, with each class in proportion."""
+        if len(self) <= most:
+            return self
+        groups = len(np.unique(self.groups))
+        kept = max(min(groups, _FEWEST_GROUPS), groups * most // len(self))
+        return self[assign_folds(self, groups, seed) * kept % groups < kept]
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Labelled examples from elsewhere. Example `rows[i]` seems to be made from one of the user's group `ties[i]`."""
+
+    data: Dataset
+    rows: np.ndarray
+    ties: np.ndarray
+
+    def apart_from(self, held: Dataset) -> Dataset:
+        """Those that a model may learn from if it is to be scored on `held`."""
+        return self.data[np.setdiff1d(np.arange(len(self.data)), self.rows[np.isin(self.ties, held.groups)])]
 
 
 def fingerprints(inputs: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from safeaug.core.policy import Policy
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
 from safeaug.image.read.arrays import check_size
 from safeaug.image.read.pictures import is_image_name
-from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, policy_for, whole_number
+from safeaug.jobs.modalities import IMAGES, TABLE, modality_of, policy_for
+from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, whole_number
 from safeaug.jobs.outputs import Place, check_new, safe_name
 from safeaug.jobs.reading import nothing_found
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes
@@ -26,52 +27,92 @@ MAX_COPIES = 10_000
 
 
 def augment(
-    data: Any, *, policy: PolicyOption, out: Place, copies: int = 1, target: str | None = None, seed: int = 0
+    data: Any,
+    *,
+    policy: PolicyOption,
+    out: Place,
+    copies: int = 1,
+    target: str | None = None,
+    group: str | None = None,
+    task: str = "auto",
+    seed: int = 0,
+    notes: list[str] | None = None,
 ) -> Path:
-    """Write `copies` augmented copies of each training image to `out`, without the originals, and return its path.
+    """Write `copies` augmented copies of each training example to `out`, without the originals, and return its path.
 
     A folder gets PNG files at their own sizes, in class folders. A `.npz` gets `x` at one size, `y` if there are
-    labels, and `origin`, each copy's row in the data. Validation and test splits are left out.
+    labels, and `origin`, each copy's row in the data. A table's copies go to a table file. Validation and test splits
+    are left out. `notes` collects what reading the data had to say.
     """
-    found, seed, out = find_policy(policy), check_seed(seed), Path(out)
+    modality, notes = modality_of(data), [] if notes is None else notes
+    found, seed, out = find_policy(modality, policy), check_seed(seed), Path(out)
     copies = whole_number("copies", copies, 1, MAX_COPIES)
     check_new(out)
+    if modality is TABLE:
+        from safeaug.table.write import write_copies
+
+        if not is_table(out):
+            raise InputError(f"augmented rows go to a .csv, .tsv, .jsonl, .parquet or .xlsx file, not to {out.name}")
+        options: dict[str, Any] = {"target": target, "group": group, "task": task, "seed": seed, "notes": notes}
+        with _finished(out) as draft:
+            write_copies(data, policy_for(TABLE, None, found), draft, copies=copies, **options)
+        return out
     if is_table(out) or is_image_name(out.name) or out.suffix.lower() == ".npy":
         raise InputError(f"augmented images go to a folder or a .npz file, not to {out.name}")
     if isinstance(data, str | PathLike) and out.resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"{out} lies inside the data, where it would be read as more of it; choose another --out")
-    source = _training_images(data, target)
+    source = _training_images(data, target, notes)
     sample = source.take(np.arange(0, len(source), -(-len(source) // 64)))
-    chosen = policy_for(decode(sample, choose_format(sample, longest=64)), found)
+    chosen = policy_for(IMAGES, decode(sample, choose_format(sample, longest=64)), found)
     with _finished(out) as draft:
         (_write_archive if out.suffix.lower() == ".npz" else _write_folder)(source, chosen, copies, seed, draft)
     return out
 
 
 def preview(
-    data: Any, *, policy: PolicyOption, out: Place | None = None, target: str | None = None, seed: int = 0
+    data: Any,
+    *,
+    policy: PolicyOption,
+    out: Place | None = None,
+    target: str | None = None,
+    task: str = "auto",
+    seed: int = 0,
+    notes: list[str] | None = None,
 ) -> Path:
-    """Write a contact sheet, by default `preview.png`, and return its path. Each row is an image, then nine draws."""
-    found, seed = find_policy(policy), check_seed(seed)
-    names = (Path(f"preview{f'-{number}' if number > 1 else ''}.png") for number in count(1))
+    """Show what a policy does, and return the path written.
+
+    Images give a contact sheet, by default `preview.png`, of each image and nine draws. A table gives `preview.txt`.
+    """
+    modality = modality_of(data)
+    found, seed = find_policy(modality, policy), check_seed(seed)
+    suffixes = (".txt",) if modality is TABLE else (".png", ".jpg", ".jpeg", ".webp")
+    names = (Path(f"preview{f'-{number}' if number > 1 else ''}{suffixes[0]}") for number in count(1))
     out = Path(out) if out else next(name for name in names if not name.exists())
-    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
-        raise InputError(f"the contact sheet's name must end in .png, .jpg or .webp, got {out}")
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"the name of a preview of {modality.noun} must end in {' or '.join(suffixes)}, got {out}")
     check_new(out)
-    source = _training_images(data, target)
+    if modality is TABLE:
+        from safeaug.table import write
+
+        text = write.preview(data, policy_for(TABLE, None, found), target=target, task=task, seed=seed)
+        with _finished(out) as draft:
+            draft.write_text(f"{text}\n", encoding="utf-8")
+        return out
+    source = _training_images(data, target, [] if notes is None else notes)
     source = source.take(spread_over_classes(np.array(source.labels or [""] * len(source)), 8, seed))
     images = decode(source, choose_format(source, longest=160))
-    chosen = policy_for(images, found)
+    chosen = policy_for(IMAGES, images, found)
     with _finished(out) as draft:
         sheet(np.stack([images, *(chosen(images, seed=seed, view=view) for view in range(9))], axis=1)).save(draft)
     return out
 
 
-def _training_images(data: Any, target: str | None) -> Source:
+def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
     catalogue = locate(data, target=target)
     source = catalogue.train or catalogue.unlabeled
     if source is None:
         raise nothing_found(catalogue, "found no training images.")
+    notes += catalogue.notes
     return source
 
 

@@ -20,6 +20,7 @@ def demo(*, out: Place | None = None, seed: int = 0, budget: str | float = "50s"
             unlabeled=images[pool],
             test=(images[test], labels[test]),
             ops="vflip,affine,rotate,hue",
+            model="small",
             size=16,
             out=folder,
             seed=seed,

@@ -1,16 +1,14 @@
 """Turning the options that jobs share into objects, with a clear error for each bad one."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
-from safeaug.image import PRESETS
-from safeaug.image.trials import background
+from safeaug.jobs.modalities import Modality, check_policy
 
 PolicyOption = str | PathLike[str] | Policy
 MAX_SIZE = 2048
@@ -22,7 +20,9 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
     if not isinstance(value, Real):
         raise InputError(f"{name} must be a number, got {value!r}")
     return float(value)
@@ -36,24 +36,25 @@ def check_size(size: Any) -> int | None:
     return None if size is None else whole_number("the size", size, 1, MAX_SIZE)
 
 
-def find_policy(policy: PolicyOption) -> Policy | str:
-    """The policy that was given or that a file or run folder holds, or else a key of `PRESETS`."""
+def check_ops(modality: Modality, ops: str | Sequence[str] | None) -> str | None:
+    text = ops if ops is None or isinstance(ops, str) else ",".join(map(str, ops))
+    modality.trials(text)
+    return text
+
+
+def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
+    """The policy that was given or that a file or run folder holds, or else the name of one of the presets."""
     if isinstance(policy, Policy):
-        return policy
+        return check_policy(modality, policy)
     if not isinstance(policy, str | PathLike):
         raise InputError(f"the policy must be a Policy, a preset's name or a path, got {type(policy).__name__}")
-    presets = {name.replace("_", ""): name for name in PRESETS}
+    presets = {name.replace("_", ""): name for name in modality.presets}
     spelling = str(policy).lower().replace("_", "").replace("-", "").replace("trivialaugment", "trivial")
     if isinstance(policy, str) and spelling in presets:
         return presets[spelling]
     if Path(policy).exists() or Path(policy).suffix or len(Path(policy).parts) > 1:
-        return Policy.load(policy)
-    raise unknown("policy", str(policy), [*PRESETS, "a policy file", "a run folder"])
-
-
-def policy_for(images: np.ndarray, found: Policy | str) -> Policy:
-    """What `find_policy` found, as a policy. A preset fills with the images' own background."""
-    return found if isinstance(found, Policy) else PRESETS[found](fill=background(images))
+        return check_policy(modality, Policy.load(policy))
+    raise unknown("policy", str(policy), [*modality.presets, "a policy file", "a run folder"])
 
 
 def data_name(data: Any) -> str:

@@ -82,4 +82,12 @@ def read_result(folder: Place) -> dict[str, Any]:
     missing = expected - result.keys() or (_MODEL_KEYS - set(result["model"]) if "shipped" in result else ())
     if missing:
         raise InputError(f"the result.json in {folder} is damaged: it lacks {listing(sorted(missing))}")
-    return result
+    return result if "modality" in result["data"] else _with_later_keys(result)
+
+
+def _with_later_keys(result: dict[str, Any]) -> dict[str, Any]:
+    """Runs of release 0.1 were all of images and networks, and a pretrained model's name alone meant fine-tuning."""
+    result["data"] |= {"modality": "image", "extra": 0, "extra_path": None}
+    if "shipped" in result and result["model"]["architecture"]["kind"] == "timm":
+        result["settings"]["model"] = f"finetune:{result['settings']['model']}"
+    return {**result, "choice": None}

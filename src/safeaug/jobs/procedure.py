@@ -8,16 +8,17 @@ import numpy as np
 from torch import nn
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Dataset
+from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.jobs.progress import Announce
 from safeaug.learners.network import Network
+from safeaug.linear.calibration import temperature
 from safeaug.train import Examples, Objective, plain, pseudo_label, self_training, x_regularized
 from safeaug.train.models import SmallCNN
 from safeaug.train.pace import Pace
 from safeaug.verdicts.intervals import HINT, Comparison, compare
-from safeaug.verdicts.scores import Scores, score, temperature
+from safeaug.verdicts.scores import Scores, score
 
 _BASELINE_SHARES = (0.3, 0.15)  # Of the time left: for its rounds, and then for its last phase.
 _FIRST_ROUND = 100
@@ -29,10 +30,11 @@ _LEAST_GAIN = 0.01  # A baseline round helps if it lowers the held-out Brier sco
 
 @dataclass(frozen=True)
 class Method:
-    """How the policy is trained with. `name` is "auto", "plain", "xreg" or "self_training"."""
+    """How the policy and any extra examples are used. `name` is "auto", "plain", "xreg" or "self_training"."""
 
     name: str
     policy: Policy
+    extra: Foreign | None
     may_fall_back: bool
     clean_weight: float | None
     unlabeled_weight: float
@@ -102,7 +104,11 @@ class Procedure:
 
     @property
     def _has_candidate(self) -> bool:
-        return any(self.method.policy.steps()) or (self.pool is not None and self.method.name != "plain")
+        return self._augments or (self.pool is not None and self.method.name != "plain")
+
+    @property
+    def _augments(self) -> bool:
+        return any(self.method.policy.steps()) or self.method.extra is not None
 
     def _baseline(self, clock: Clock) -> tuple[Checked, int]:
         """Train in rounds of doubling length until two in a row bring nothing. Return a round, and its length.
@@ -123,7 +129,7 @@ class Procedure:
             stopwatch = Clock(0)
             model = self._train(name, objective, steps, clock.share(1), model)
             rounds.append((self._checked("baseline", model), self.steps[name]))
-            if rounds[-1][0].scores.brier.mean() < (1 - _LEAST_GAIN) * rounds[best][0].scores.brier.mean():
+            if rounds[-1][0].scores.loss.mean() < (1 - _LEAST_GAIN) * rounds[best][0].scores.loss.mean():
                 best = len(rounds) - 1
             steps, last_seconds = 2 * steps, stopwatch.used
         return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > HINT else -1]
@@ -131,7 +137,7 @@ class Procedure:
     def _candidate(self, base: Checked) -> Checked:
         if self.pool is None or self.method.name == "plain":
             return self._phase("plain", base, 0.6)
-        if self.method.name == "xreg" or not any(self.method.policy.steps()):
+        if self.method.name == "xreg" or not self._augments:
             name = "xreg" if self.method.name == "auto" else self.method.name
             return self._phase(name, base, 0.6, teacher=base)
         augmented = self._phase("plain", base, 0.35)
@@ -155,6 +161,8 @@ class Procedure:
         return self._checked(method, model)
 
     def _objective(self, method: str, data: Dataset, pool: Examples | None = None) -> Objective:
+        if (extra := self.method.extra) is not None and method != "baseline":
+            data += extra.data if data is self.data else extra.apart_from(self._check)
         labeled = Examples(data.inputs, data.labels)
         options: dict[str, Any] = {"batch_size": self.network.architecture.batch_size}
         if method == "baseline":

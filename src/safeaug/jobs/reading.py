@@ -1,16 +1,17 @@
 """From the user's data to decoded, checked data sets. Every file that will be used is read here, before training."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Dataset, fingerprints
+from safeaug.core.dataset import Dataset, Foreign, fingerprints
 from safeaug.core.errors import InputError, listing
-from safeaug.image.read import Catalogue, ImageFormat, Source, choose_format, class_order, decode, locate, locate_inputs
-from safeaug.image.read.source import join
+from safeaug.image.read import choose_format, class_order
+from safeaug.jobs.modalities import IMAGES, TABLE, Modality
 
 FEWEST_LABELS = 4
 MAX_POOL_BYTES = 1 << 30
@@ -20,109 +21,171 @@ MAX_POOL_BYTES = 1 << 30
 class Labeled:
     """The labelled data. `validation` marks the rows that came from the user's validation split."""
 
+    modality: Modality
     data: Dataset
     validation: np.ndarray
-    format: ImageFormat
+    format: Any
     numbered: bool
     """Whether the labels were integers in an array, so that predictions should be too."""
+    fingerprints: np.ndarray
+    """Of the inputs; none if equal inputs need not be copies, as in a table of a few categories."""
+    named_groups: dict[str, int]
+    """From each cell of the user's group column to its group in `data`."""
 
 
-def nothing_found(catalogue: Catalogue, message: str) -> InputError:
-    """The error for data that lacks the part wanted. The catalogue's notes usually give the cause."""
-    return InputError(" ".join([message, *catalogue.notes]))
+def nothing_found(found: Any, message: str) -> InputError:
+    """The error for data that lacks the part wanted. The notes of what was `found` usually give the cause."""
+    return InputError(" ".join([message, *found.notes]))
 
 
-def read_labeled(catalogue: Catalogue, *, longest: int, size: int | None, notes: list[str]) -> Labeled:
-    """Decode the training and validation splits together."""
-    if catalogue.train is None:
-        advice = "found no labelled images to learn from; give one folder per class, arrays with labels, or a table."
-        raise nothing_found(catalogue, advice)
-    source = join([part for part in (catalogue.train, catalogue.val) if part is not None])
-    classes = class_order(source.labels or ())
+def labeled_part(modality: Modality, found: Any) -> Any:
+    """The training and validation splits together."""
+    if found.train is None:
+        advice = "give one folder per class, arrays with labels, or a table" if modality is IMAGES else "check --target"
+        raise nothing_found(found, f"found no labelled {modality.noun} to learn from; {advice}.")
+    return modality.join([part for part in (found.train, found.val) if part is not None])
+
+
+def read_images(catalogue: Any, *, longest: int, size: int | None, notes: list[str]) -> Labeled:
+    source = labeled_part(IMAGES, catalogue)
+    classes = class_order(source.labels)
     if len(classes) < 2:
         raise InputError(f"there is only one class, {classes[0]!r}; a classifier needs at least two")
     if len(classes) == len(source) > 2:
         raise InputError(f"each of the {len(source):,} images has a label of its own; check the labels, or --target")
     format = choose_format(source, longest=size or longest, exact=size is not None)
-    data = _dataset(source, classes, format, notes)
-    distinct = len(np.unique(data.groups))
-    if distinct < FEWEST_LABELS:
-        raise InputError(f"there are only {distinct} different labelled images; at least {FEWEST_LABELS} are needed")
-    if distinct < len(data):
-        notes.append(f"{len(data) - distinct:,} labelled images are copies of others; no split parts them.")
-    if conflicts := len(set(zip(data.groups.tolist(), data.labels.tolist(), strict=True))) - distinct:
-        notes.append(f"In {conflicts:,} cases, identical images carry different labels.")
-    return Labeled(data, np.arange(len(data)) >= len(catalogue.train), format, source.numbered)
+    return _labeled(IMAGES, source, len(catalogue.train), classes, format, source.numbered, notes)
 
 
-def locate_test(data: Any, target: str | None, notes: list[str]) -> Source:
+def read_rows(sheet: Any, task: str, notes: list[str]) -> Labeled:
+    from safeaug.table.schema import Schema
+    from safeaug.table.targets import Target
+
+    rows = labeled_part(TABLE, sheet)
+    classes, schema = Target.infer(rows.labels, task, notes).classes, Schema.infer(rows.cells, notes)
+    return _labeled(TABLE, rows, len(sheet.train), classes, schema, sheet.numbered and bool(classes), notes)
+
+
+def locate_beside(modality: Modality, data: Any, target: str | None, group: str | None) -> Any:
+    """More labelled data, which may lack the group column."""
+    if group is not None:
+        with suppress(InputError):
+            return modality.locate(data, target, group)
+    return modality.locate(data, target)
+
+
+def locate_test(modality: Modality, data: Any, target: str | None, notes: list[str], group: str | None = None) -> Any:
     """The part of `data` to score: its test split, else its validation split, else all of it."""
-    catalogue = locate(data, target=target)
-    source = catalogue.test or catalogue.val or catalogue.train
-    if source is None:
-        raise nothing_found(catalogue, "found no labelled images to score.")
-    if catalogue.train is not None and source is not catalogue.train:
-        notes.append(f"The {'test' if source is catalogue.test else 'validation'} split of the data was scored.")
-    elif catalogue.unlabeled is not None:
-        notes.append(f"{len(catalogue.unlabeled):,} images have no label, and were not scored.")
-    notes += catalogue.notes
-    return source
+    found = locate_beside(modality, data, target, group)
+    part = found.test or found.val or found.train
+    if part is None:
+        raise nothing_found(found, f"found no labelled {modality.noun} to score.")
+    if found.train is not None and part is not found.train:
+        notes.append(f"The {'test' if part is found.test else 'validation'} split of the data was scored.")
+    elif found.unlabeled is not None:
+        notes.append(f"{len(found.unlabeled):,} {modality.noun} have no label, and were not scored.")
+    notes += found.notes
+    return part
 
 
-def read_test(
-    source: Source, classes: tuple[str, ...], format: ImageFormat, notes: list[str]
+def read_known(
+    modality: Modality, part: Any, kind: str, classes: tuple[str, ...], format: Any, notes: list[str]
 ) -> tuple[Dataset, dict[str, int]]:
-    """The test images of known classes, matched by name, and a count for each unknown class."""
-    counts = Counter(source.labels)
-    unknown = {name: counts[name] for name in class_order(counts.keys() - classes)}
-    known = np.array([label not in unknown for label in source.labels or ()])
+    """The "test" or "extra" examples of known classes, matched by name, and a count for each unknown class."""
+    labels = modality.encode(part.labels, classes)
+    known = labels >= 0 if classes else np.ones(len(labels), dtype=bool)
+    counts = Counter(label for label, kept in zip(part.labels, known, strict=True) if not kept)
+    unknown = {name: counts[name] for name in class_order(counts)}
     if not known.any():
-        raise InputError(f"no test class ({listing(list(unknown))}) is among the training classes ({listing(classes)})")
+        raise InputError(
+            f"no {kind} class ({listing(list(unknown))}) is among the training classes ({listing(classes)})"
+        )
     if unknown:
         notes.append(
-            f"{sum(unknown.values()):,} test images are of classes unknown to the model ({listing(list(unknown))}), "
-            "and are left out of the test error."
+            f"{counts.total():,} {kind} {modality.noun} are of classes unknown to the model "
+            f"({listing(list(unknown))}), and are left out."
         )
-    return _dataset(source.take(known) if unknown else source, classes, format, notes), unknown
+    part = part.take(known) if unknown else part
+    inputs = modality.decode(part, format, notes)
+    return Dataset(inputs, labels[known], classes, _groups(modality, inputs, part)[1]), unknown
 
 
-def locate_pool(catalogue: Catalogue, unlabeled: Any) -> Source | None:
-    """The data's own unlabeled images, and those of `unlabeled`."""
-    given = None if unlabeled is None else locate_inputs(unlabeled, skip_test=True)
-    parts = [part for part in (catalogue.unlabeled, given) if part is not None]
-    return join(parts) if parts else None
+def read_extra(part: Any, labeled: Labeled, notes: list[str]) -> Foreign:
+    """The extra examples, each tied to the user's group that its own group cell names, or that it is a copy of."""
+    modality, own = labeled.modality, labeled.data
+    data, _ = read_known(modality, part, "extra", own.classes, labeled.format, notes)
+    if len(data) < len(part):
+        part = part.take(modality.encode(part.labels, own.classes) >= 0)
+    copied = dict(zip(labeled.fingerprints.tolist(), own.groups.tolist(), strict=False))
+    pairs = [(row, copied[key]) for row, key in enumerate(fingerprints(data.inputs).tolist()) if key in copied]
+    named = labeled.named_groups
+    pairs += [(row, named[name]) for row, name in enumerate(part.groups or ()) if name in named]
+    rows, ties = zip(*pairs, strict=True) if pairs else ((), ())
+    return Foreign(data, np.array(rows, dtype=np.intp), np.array(ties, dtype=own.groups.dtype))
+
+
+def locate_pool(modality: Modality, found: Any, unlabeled: Any) -> list[Any]:
+    """The data's own unlabeled examples, and those of `unlabeled`."""
+    given = None if unlabeled is None else modality.locate_inputs(unlabeled, skip_test=True)
+    return [part for part in (found.unlabeled, given) if part is not None]
 
 
 def read_pool(
-    source: Source, labeled: Labeled, *, most: int, seed: int, clock: Clock, journal: Journal, notes: list[str]
+    parts: list[Any], labeled: Labeled, *, most: int, seed: int, clock: Clock, journal: Journal, notes: list[str]
 ) -> np.ndarray | None:
-    """As much of the pool as memory, `most` and the clock allow, chosen at random, without labelled images."""
+    """As much of the pool as memory, `most` and the clock allow, chosen at random, without labelled examples."""
+    modality, noun, source = labeled.modality, labeled.modality.noun, labeled.modality.join(parts)
     order = np.random.default_rng(seed).permutation(len(source))
 
     def affordable() -> int:
         stopwatch = Clock(0)
-        sample = decode(source.take(order[:64]), labeled.format)
-        in_time = int(clock.left * len(sample) / max(stopwatch.used, 1e-6))
-        return min(len(source), max(len(sample), min(most, in_time, MAX_POOL_BYTES // sample[0].nbytes)))
+        sample = modality.decode(source.take(order[:64]), labeled.format)
+        in_time = int(clock.left * len(sample) / max(stopwatch.used, 1e-6)) if modality is IMAGES else most
+        in_memory = MAX_POOL_BYTES // modality.bytes_each(labeled.format)
+        return min(len(source), max(len(sample), min(most, in_time, in_memory)))
 
     count = journal.decide("pool size", affordable)
     if count < len(source):
-        notes.append(f"Time and memory allowed a random {count:,} of the {len(source):,} unlabeled images.")
-    pool = decode(source.take(np.sort(order[:count])), labeled.format, notes=notes)
-    # An anchor's labels on its own training images are just the labels, and held-out images must stay unseen.
-    fresh = ~np.isin(fingerprints(pool), labeled.data.groups)
+        notes.append(f"Time and memory allowed a random {count:,} of the {len(source):,} unlabeled {noun}.")
+    pool = modality.decode(source.take(np.sort(order[:count])), labeled.format, notes)
+    # An anchor's labels on its own training examples are just the labels, and held-out ones must stay unseen.
+    fresh = ~np.isin(fingerprints(pool), labeled.fingerprints)
     if fresh.all():
         return pool
-    notes.append(f"{(~fresh).sum():,} unlabeled images are copies of labelled ones, and were left out of the pool.")
+    notes.append(f"{(~fresh).sum():,} unlabeled {noun} are copies of labelled ones, and were left out of the pool.")
     return pool[fresh] if fresh.any() else None
 
 
-def note_overlap(test: Dataset, seen: np.ndarray, kind: str, notes: list[str]) -> None:
-    """Report test images whose fingerprints are among `seen`. They stay, so that test data changes nothing."""
-    if copies := int(np.isin(test.groups, seen).sum()):
-        notes.append(f"{copies:,} test images are duplicates of {kind} images, which can flatter the test error.")
+def note_overlap(noun: str, test: np.ndarray, seen: np.ndarray, kind: str, notes: list[str]) -> None:
+    """Report `test` fingerprints that are among `seen`. Those examples stay, so that test data changes nothing."""
+    if copies := int(np.isin(test, seen).sum()):
+        notes.append(f"{copies:,} test {noun} are duplicates of {kind} {noun}, which can flatter the test error.")
 
 
-def _dataset(source: Source, classes: tuple[str, ...], format: ImageFormat, notes: list[str]) -> Dataset:
-    inputs, number = decode(source, format, notes=notes), {name: at for at, name in enumerate(classes)}
-    return Dataset(inputs, np.array([number[label] for label in source.labels or ()]), classes, fingerprints(inputs))
+def _labeled(
+    modality: Modality, part: Any, train: int, classes: tuple[str, ...], format: Any, numbered: bool, notes: list[str]
+) -> Labeled:
+    inputs, noun = modality.decode(part, format, notes), modality.noun
+    prints, groups = _groups(modality, inputs, part)
+    data = Dataset(inputs, modality.encode(part.labels, classes), classes, groups)
+    if (count := len(np.unique(groups))) < FEWEST_LABELS:
+        what = f"different labelled {noun}" if part.groups is None else "groups"
+        raise InputError(f"there are only {count} {what}; at least {FEWEST_LABELS} are needed")
+    if copies := len(prints) - len(np.unique(prints)):
+        notes.append(f"{copies:,} labelled {noun} are copies of others; no split parts them.")
+        if conflicts := len(set(zip(prints.tolist(), data.labels.tolist(), strict=True))) - len(prints) + copies:
+            notes.append(f"In {conflicts:,} cases, identical {noun} carry different labels.")
+    named = {name: group for name, group in zip(part.groups or (), groups.tolist(), strict=False) if name}
+    return Labeled(modality, data, np.arange(len(data)) >= train, format, numbered, prints, named)
+
+
+def _groups(modality: Modality, inputs: np.ndarray, part: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The fingerprints that mark copies; and groups that join the copies, and the examples with one group cell."""
+    from safeaug.linear.relatives import connected, repeats_by_chance
+
+    by_chance = modality is TABLE and repeats_by_chance(inputs)
+    groups = np.arange(len(inputs)) if by_chance else fingerprints(inputs)
+    prints = groups[:0] if by_chance else groups
+    if part.groups is not None:
+        groups = connected(groups, np.array([f"={name}" if name else str(at) for at, name in enumerate(part.groups)]))
+    return prints, groups

@@ -6,19 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from safeaug.core.dataset import fingerprints
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
-from safeaug.image.read import ImageFormat, Source, decode, locate_inputs
 from safeaug.jobs import reading
+from safeaug.jobs.modalities import IMAGES, MODALITIES, Modality
 from safeaug.jobs.outputs import Place, read_result
 from safeaug.table.files import is_table
-
-if TYPE_CHECKING:
-    from torch import nn
 
 _CHUNK_BYTES = 1 << 28
 
@@ -43,39 +41,67 @@ class Run:
         return self.result["verdicts"]
 
     @cached_property
-    def model(self) -> nn.Module:
-        """The network: NCHW floats from 0 to 1, of the size in `format`, to one logit for each of `classes`."""
-        from safeaug.jobs.networks import restore
+    def model(self) -> Any:
+        """For images, an `nn.Module` from NCHW floats in [0, 1], of the size in `format`, to a logit for each class.
 
-        return restore(self.path, self.result, self.format.channels, self._module, self._device)
+        For a table, the (features + 1, outputs) coefficients on `format.features`, with the intercept last.
+        """
+        format = self.format
+        if self._modality is IMAGES:
+            from safeaug.jobs.networks import restore
 
-    @property
-    def format(self) -> ImageFormat:
-        """The size and channels that the model reads."""
+            return restore(self.path, self.result, format.channels, self._module, self._device)
+        from safeaug.jobs.weights import damaged, stored_state
+
+        theta = stored_state(self.path).get("coefficients", np.empty(0))
+        if theta.shape != (format.features(format.typical[None]).size + 1, len(self.classes) or 1):
+            raise damaged(self.path, "its coefficients do not match its columns")
+        return theta
+
+    @cached_property
+    def format(self) -> Any:
+        """How the model reads its inputs: the size and channels of images, or the `Schema` of a table's columns."""
         if "model" not in self.result:
             raise InputError(f"{self.path} holds an audit, which trains no model to keep; run fit for one")
-        return ImageFormat(**self.result["model"]["format"])
+        return self._modality.restore(self.result["model"]["format"])
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """The class of each image: its name, or an integer if the run learned from an array of integers."""
-        best = self.predict_proba(inputs).argmax(1)
-        return np.array(self.classes).astype(int if self.result["model"]["integer_labels"] else str)[best]
+        """Each input's number or class: the class's name, or an integer if the run learned from integers in memory."""
+        outputs = self._outputs(self._locate(inputs))
+        if not self.classes:
+            return outputs[:, 0]
+        return np.array(self.classes).astype(int if self.result["model"]["integer_labels"] else str)[outputs.argmax(1)]
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
         """(n, classes) probabilities, calibrated on held-out labels."""
-        source = inputs if isinstance(inputs, Source) else locate_inputs(inputs)
-        format = self.format
-        size = max(1, _CHUNK_BYTES // (format.height * format.width * format.channels))
-        chunks = np.split(np.arange(len(source)), range(size, len(source), size))
-        logits = np.concatenate([self.logits(decode(source.take(rows), format, notes=self.notes)) for rows in chunks])
-        odds = np.exp((logits - logits.max(1, keepdims=True)).astype(float) / self.result["model"]["temperature"])
-        return odds / odds.sum(1, keepdims=True)
+        if not self.classes:
+            raise InputError("this run predicts a number, so it has no probabilities; call predict")
+        return self._probabilities(self._outputs(self._locate(inputs)))
 
-    def logits(self, images: np.ndarray) -> np.ndarray:
-        """The network's outputs, computed in float32, for uint8 NHWC images that are already in `format`."""
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        """The model's outputs for inputs that are already in `format`: uint8 NHWC images, or a table's values."""
+        if self._modality is not IMAGES:
+            return self.format.features(inputs) @ self.model[:-1] + self.model[-1]
         from safeaug.train.loop import logits
 
-        return logits(self.model, images, fast=False)
+        return logits(self.model, inputs, fast=False)
+
+    @property
+    def _modality(self) -> Modality:
+        return MODALITIES[self.result["data"]["modality"]]
+
+    def _locate(self, inputs: Any) -> Any:
+        return self._modality.locate_inputs(inputs)
+
+    def _outputs(self, part: Any) -> np.ndarray:
+        modality, format = self._modality, self.format
+        size = max(1, _CHUNK_BYTES // modality.bytes_each(format))
+        chunks = map(part.take, np.split(np.arange(len(part)), range(size, len(part), size)))
+        return np.concatenate([self.logits(modality.decode(chunk, format, self.notes)) for chunk in chunks])
+
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
+        odds = np.exp((logits - logits.max(1, keepdims=True)).astype(float) / self.result["model"]["temperature"])
+        return odds / odds.sum(1, keepdims=True)
 
 
 def load(path: Place, *, device: str = "auto", model: Any = None) -> Run:
@@ -84,27 +110,35 @@ def load(path: Place, *, device: str = "auto", model: Any = None) -> Run:
 
 
 def predict(run: Run | Place, inputs: Any, *, device: str = "auto") -> list[dict[str, Any]]:
-    """A row for each image in `inputs`: `input` (its path or row number), `prediction` and `confidence`."""
-    run, source = _opened(run, device), locate_inputs(inputs)
+    """For each input: `input` (its path, id or row number), `prediction`, and `confidence` (None for a number)."""
+    run = _opened(run, device)
+    part = run._locate(inputs)
+    outputs = run._outputs(part)
+    if run.classes:
+        guesses = [run.classes[at] for at in outputs.argmax(1).tolist()]
+        confidences = run._probabilities(outputs).max(1).tolist()
+    else:
+        guesses, confidences = outputs[:, 0].tolist(), [None] * len(part)
     return [
-        {"input": name, "prediction": run.classes[row.argmax()], "confidence": float(row.max())}
-        for name, row in zip(source.names, run.predict_proba(source), strict=True)
+        {"input": name, "prediction": guess, "confidence": confidence}
+        for name, guess, confidence in zip(part.names, guesses, confidences, strict=True)
     ]
 
 
 def evaluate(run: Run | Place, data: Any, *, target: str | None = None, device: str = "auto") -> dict[str, Any]:
     """The model's error on labelled `data` (on its test split, if it has one), with the keys of a result's `test`."""
-    from safeaug.jobs.networks import trained_on
     from safeaug.jobs.summaries import errors
+    from safeaug.jobs.weights import trained_on
+    from safeaug.verdicts.scores import score
 
     run = _opened(run, device)
-    format = run.format
-    if target is None and isinstance(data, str | PathLike) and is_table(Path(data)):
+    modality, format, notes = run._modality, run.format, list[str]()
+    if target is None and (modality is not IMAGES or (isinstance(data, str | PathLike) and is_table(Path(data)))):
         target = run.result["settings"]["target"]
-    notes: list[str] = []
-    test, unknown = reading.read_test(reading.locate_test(data, target, notes), tuple(run.classes), format, notes)
-    wrong = run.logits(test.inputs).argmax(1) != test.labels
-    reading.note_overlap(test, trained_on(run.path), "training", notes)
+    part = reading.locate_test(modality, data, target, notes, run.result["settings"].get("group"))
+    test, unknown = reading.read_known(modality, part, "test", tuple(run.classes), format, notes)
+    wrong = score(run.logits(test.inputs), test.labels, 1).error
+    reading.note_overlap(modality.noun, fingerprints(test.inputs), trained_on(run.path), "training", notes)
     return {**errors(wrong, test), "unknown_classes": unknown, "notes": notes}
 
 

@@ -6,21 +6,26 @@ import numpy as np
 
 from safeaug.core.budget import format_budget
 from safeaug.core.dataset import Dataset
-from safeaug.verdicts.audit import FOLDS, Audit, Verdict
-from safeaug.verdicts.intervals import LEVEL, Comparison, error_rate
+from safeaug.verdicts.intervals import LEVEL, Comparison, error_rate, mean_square
+from safeaug.verdicts.verdict import Audit, Verdict
 
 
 def errors(wrong: np.ndarray, data: Dataset, baseline_wrong: np.ndarray | None = None) -> dict[str, Any]:
-    """The error with its interval, the mean of the classes' errors, and each class's; and the baseline's if given."""
+    """The error with its interval, the mean of the classes' errors, and each class's; and the baseline's if given.
+
+    Without classes, `wrong` holds squared errors.
+    """
+    models = {"error": wrong} if baseline_wrong is None else {"error": wrong, "baseline_error": baseline_wrong}
+    _, low, high = (error_rate if data.classes else mean_square)(wrong, data.groups)
+    overall = {**{key: float(marks.mean()) for key, marks in models.items()}, "low": low, "high": high}
+    if not data.classes:
+        variance = float(data.labels.var())
+        return {**overall, "balanced_error": None, "variance": variance, "count": len(data), "per_class": []}
     counts = np.bincount(data.labels)
     present = counts.nonzero()[0]
-    models = {"error": wrong} if baseline_wrong is None else {"error": wrong, "baseline_error": baseline_wrong}
     rates = {key: np.bincount(data.labels, marks)[present] / counts[present] for key, marks in models.items()}
-    _, low, high = error_rate(wrong, data.groups)
     return {
-        **{key: float(marks.mean()) for key, marks in models.items()},
-        "low": low,
-        "high": high,
+        **overall,
         "balanced_error": float(rates["error"].mean()),
         "count": len(data),
         "per_class": [
@@ -31,7 +36,7 @@ def errors(wrong: np.ndarray, data: Dataset, baseline_wrong: np.ndarray | None =
 
 
 def changes(comparison: Comparison | None, metric: str) -> dict[str, Any]:
-    """A paired comparison: `change` in `metric` and `error_change` in the error rate, each with its interval."""
+    """A paired comparison: `change` in `metric` and `error_change` in the error, each with its interval."""
     keys = ("change", "low", "high", "error_change", "error_low", "error_high")
     values = [None] * 6 if comparison is None else [*comparison.change, *comparison.error_change]
     verdict = {} if comparison is None else {"verdict": comparison.verdict}
@@ -49,18 +54,12 @@ def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any
             "probability": trial.step.probability,
             "description": trial.op.describe(trial.magnitude),
             "learner": found.learner,
-            **changes(verdict.comparison, "Brier score with overconfidence removed"),
+            **changes(verdict.comparison, found.metric),
             "verdict": verdict.verdict,
             **({} if needed is None else {"budget_needed": format_budget(1.1 * (before + needed / share))}),
         }
 
-    method = {
-        "labels": len(found.data),
-        "folds": FOLDS,
-        "rotations": found.rotations,
-        "steps": found.steps,
-        "level": LEVEL,
-    }
-    control = found.control and errors(found.control.wrong.mean(0), found.data)
+    method = {"labels": len(found.data), **found.method, "level": LEVEL}
+    control = found.control and errors(found.control.error.mean(0), found.data)
     summary = {"learner": found.learner, **method, "control": control}
     return {"verdicts": list(map(entry, found.verdicts)), "audit": summary}

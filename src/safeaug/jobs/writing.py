@@ -5,21 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from safeaug.core.budget import Clock
-from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy
+from safeaug.jobs.job import Inputs, Job
+from safeaug.jobs.options import data_name
 from safeaug.jobs.outputs import FORMAT_VERSION
 from safeaug.report.page import render
 
 
 def write_run(
-    folder: Path,
-    found: dict[str, Any],
-    policy: Policy,
-    data: Dataset,
-    notes: list[str],
-    clock: Clock,
-    weights: bytes | None = None,
+    folder: Path, job: Job, inputs: Inputs, found: dict[str, Any], policy: Policy, weights: bytes | None = None
 ) -> None:
     """Write the weights, the policy, the report, and last `result.json`, whose presence marks the run as whole."""
 
@@ -31,8 +25,16 @@ def write_run(
     if weights is not None:
         write("model.safetensors", weights)
     write("policy.json", policy.to_json().encode())
-    result = {"format_version": FORMAT_VERSION, "seconds": round(clock.used, 1), **found}
-    result["notes"] = list(dict.fromkeys(notes))
+    data, clock = inputs.labeled.data, job.clock
+    result = {"format_version": FORMAT_VERSION, "seconds": round(clock.used, 1), "classes": list(data.classes), **found}
+    result["data"] = {
+        "name": data_name(job.given.data),
+        "modality": job.modality.name,
+        "labeled": len(data),
+        "extra": 0 if inputs.extra is None else len(inputs.extra.data),
+        **found.get("data", {}),
+    }
+    result["notes"] = list(dict.fromkeys(job.notes))
     result["versions"] = {package: version(package) for package in ("safeaug", "torch", "numpy")}
-    write("report.html", render(result, policy, data, folder).encode(errors="replace"))
+    write("report.html", render(result, policy, data, inputs.labeled.format, folder).encode(errors="replace"))
     write("result.json", json.dumps({**result, "seconds": round(clock.used, 1)}, indent=1).encode() + b"\n")

@@ -21,6 +21,12 @@ from safeaug.train.pace import Pace
 _ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
 
 
+def state_of(model: nn.Module) -> dict[str, np.ndarray]:
+    """The weights and buffers as arrays, which have no bfloat16."""
+    tensors = {name: one.float() if one.dtype == torch.bfloat16 else one for name, one in model.state_dict().items()}
+    return {name: one.cpu().numpy() for name, one in tensors.items()}
+
+
 @dataclass(frozen=True)
 class Network:
     """An architecture, for images of `channels` and so many `classes`, on a device."""

@@ -81,7 +81,7 @@ class _XRegularized(BaseEstimator):
         fit = self._blend(anchor, Extra.join(parts), pool) if parts else anchor.fit
         self.alpha_, self.shares_ = anchor.alpha, fit.shares
         theta, held_out = self._finish(fit, problem)
-        self.cv_predictions_ = np.full((len(X), held_out.shape[1]), np.nan)
+        self.cv_predictions_: np.ndarray = np.full((len(X), held_out.shape[1]), np.nan)
         rows, places = merging[:, problem.scored].nonzero()
         self.cv_predictions_[rows] = held_out[places]
         self._store(theta, labels)

@@ -5,15 +5,19 @@ Gram matrices, which is accurate because every penalty here is well above roundi
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from safeaug.linear.algebra import EPS
 from safeaug.linear.problem import Problem
 
 _CHUNK_VALUES = 1 << 21
 _BLOCK_ROWS = 8192
+_THREADED_SIZE = 1000
+_thread_pools = cache(ThreadpoolController)
 
 
 def predict(rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
@@ -152,7 +156,8 @@ def _residuals(basis: np.ndarray, kept: np.ndarray, targets: np.ndarray, weights
     # A fold with more rows than the model has directions is cheaper to take out of the normal equations.
     gram, rest = basis.mT @ basis, weights - basis.mT @ targets
     refits = [
-        np.linalg.solve(np.eye(rank) - share[..., None] * gram, share[..., None] * rest) for share in kept.swapaxes(0, 1)
+        np.linalg.solve(np.eye(rank) - share[..., None] * gram, share[..., None] * rest)
+        for share in kept.swapaxes(0, 1)
     ]
     return targets[:, None] - basis[:, None] @ np.stack(refits, axis=1)
 
@@ -175,6 +180,8 @@ def _moment(rows: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
+    # Threads gain little on a small matrix, and on a busy machine their many hand-offs cost a hundred times more.
+    with _thread_pools().limit(limits=1 if len(gram) < _THREADED_SIZE else None, user_api="blas"):
+        values, vectors = np.linalg.eigh(gram)
     kept = values > 10 * len(values) * EPS * values[-1]
     return values[kept], vectors[:, kept].T

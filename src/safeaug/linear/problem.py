@@ -23,7 +23,7 @@ class Extra(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence[Extra]) -> Extra:
         rows, targets, weights, sources = zip(*parts, strict=True)
-        return cls(*map(np.concatenate, (rows, targets, weights)), sparse.vstack(sources, format="csr"))
+        return cls(np.vstack(rows), np.vstack(targets), np.hstack(weights), sparse.vstack(sources, format="csr"))
 
 
 @dataclass(frozen=True, eq=False)

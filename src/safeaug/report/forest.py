@@ -5,7 +5,7 @@ from math import asinh
 from typing import Any
 
 _LINEAR_WITHIN = 0.02
-_TICKS = (0.01, 0.03, 0.1, 0.3, 1)
+_TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
 
 
 @dataclass(frozen=True)

@@ -1,54 +1,57 @@
 """The report: one HTML file that needs no network and runs no script."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from safeaug import image, table
 from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy, Stage, Step
-from safeaug.image import OPS
-from safeaug.report import words
+from safeaug.report import examples, words
 from safeaug.report.forest import Axis
-from safeaug.report.pictures import data_uri, sheet, spread_over_classes
 
 _MOST_CLASSES = 40
 
 
-def render(result: dict[str, Any], policy: Policy, data: Dataset, folder: Path) -> str:
-    """The page for `result`, illustrated with a few images of `data`."""
-    samples = data.inputs[spread_over_classes(data.labels, 5, seed=0)]
+def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, folder: Path) -> str:
+    """The page for `result`, illustrated with a few examples of `data`, which is in `format`."""
+    is_table, regression = policy.modality == "table", not data.classes
+    ops, show = (table.OPS, examples.rows(data, format)) if is_table else (image.OPS, examples.images(data))
 
-    def before_and_after(shown: Policy, views: int = 1) -> str:
-        return data_uri(sheet(np.stack([samples, *(shown(samples, seed=0, view=view) for view in range(views))])))
-
-    def at_full_size(verdict: dict[str, Any]) -> str:
-        step = Step(verdict["op"], verdict["magnitude"])
-        return before_and_after(replace(policy, stages=(Stage.of(step),)))
+    def at_full_size(verdict: dict[str, Any]) -> dict[str, Any]:
+        return show(replace(policy, stages=(Stage.of(Step(verdict["op"], verdict["magnitude"])),)), 1)
 
     judged = [one for one in result["verdicts"] if one["verdict"] in ("helps", "hurts", "unclear")]
     judged.sort(key=lambda verdict: verdict["change"])
+    others = [one for one in result["verdicts"] if one not in judged]
     figures = result.get("test") or result.get("estimate") or result["audit"]["control"] or {"per_class": []}
     environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(percent=words.percent, signed=_signed)
+    environment.filters.update(
+        percent=words.percent,
+        count="{:,}".format,
+        signed=words.signed,
+        error=partial(words.error, regression=regression),
+        error_change=partial(words.error_change, regression=regression),
+    )
     return environment.get_template("report.html").render(
         result=result,
         conclusion=words.conclusion(result),
+        noun=words.NOUNS[policy.modality],
+        regression=regression,
+        probe="leave_one_out" in result["audit"],
         judged=judged,
-        others=[one for one in result["verdicts"] if one not in judged],
+        others=others,
+        pictured=[one for one in judged + others if one["op"] in ops and not (is_table and one in others)],
         axis=Axis.covering(judged),
-        picture_of=at_full_size,
+        example_of=at_full_size,
         classes=sorted(figures["per_class"], key=lambda row: -row["error"])[:_MOST_CLASSES],
         class_count=len(figures["per_class"]),
         policy=policy,
-        policy_picture=before_and_after(policy, views=3),
-        describe=lambda step: OPS[step.op].describe(step.magnitude[1]),
+        policy_example=show(policy, 3),
+        describe=lambda step: ops[step.op].describe(step.magnitude[1]),
         policy_path=repr((folder / "policy.json").as_posix()),
         run_path=repr(folder.as_posix()),
     )
-
-
-def _signed(value: float, digits: int) -> str:
-    return f"{round(value, digits) or 0:+.{digits}f}".replace("-", "−")

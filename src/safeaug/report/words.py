@@ -5,59 +5,107 @@ from typing import Any
 from safeaug.core.budget import parse_budget
 from safeaug.core.errors import listing
 
-METHODS = {
-    "baseline": "no augmentation",
-    "plain": "the augmentation policy",
-    "xreg": "X-regularization on the unlabeled images",
-    "self_training": "self-training on the unlabeled images",
-}
+NOUNS = {"image": "images", "table": "rows"}
+_USES = {"xreg": "X-regularization", "self_training": "self-training"}
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.1f}%"
 
 
+def signed(value: float, digits: int) -> str:
+    return f"{round(value, digits) or 0:+.{digits}f}".replace("-", "−")
+
+
+def error(value: float, *, regression: bool) -> str:
+    """An error rate, or a mean squared error."""
+    if not regression:
+        return percent(value)
+    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}"
+
+
+def error_change(value: float, *, regression: bool) -> str:
+    """In points of the error rate, or in the units of the squared error."""
+    return "+−"[value < 0] + error(abs(value), regression=True) if regression else signed(100 * value, 1)
+
+
 def with_interval(figures: dict[str, Any]) -> str:
-    return f"{percent(figures['error'])} (95% interval {percent(figures['low'])} to {percent(figures['high'])})"
+    value, low, high = (error(figures[key], regression=_of_numbers(figures)) for key in ("error", "low", "high"))
+    return f"{value} (95% interval {low} to {high})"
+
+
+def evaluation(figures: dict[str, Any]) -> str:
+    """What `evaluate` found."""
+    measured = f"is {with_interval(figures)} on {figures['count']:,} examples"
+    if _of_numbers(figures):
+        return f"Mean squared error {measured}; the target's variance is {error(figures['variance'], regression=True)}."
+    return f"Error {measured}; balanced error is {percent(figures['balanced_error'])}."
 
 
 def conclusion(result: dict[str, Any]) -> list[str]:
     """A headline, then a paragraph on the model if there is one, and one on the ops."""
-    about_ops = _about_ops(result["verdicts"])
+    about_ops = _about_ops([one for one in result["verdicts"] if one["op"] != "extra"]) + _about_extra(result)
     if "shipped" not in result:
-        return [about_ops[0], " ".join(about_ops[1:])] if about_ops[1:] else about_ops
-    estimate, test, check = result["estimate"], result.get("test"), result["check"]
-    figures, kind = (test, "test") if test else (estimate, "held-out")
-    against = f", against {percent(figures['baseline_error'])} for the plain baseline"
-    trained = METHODS[result["shipped"]]
-    if {"augmented", "unlabeled"} <= result["training"]["weights"].keys():
-        trained = f"{METHODS['plain']} and {trained}"
+        return [about_ops[0], " ".join([*about_ops[1:], f"The verdicts are for the {result['audit']['learner']}."])]
+    estimate, test, training = result["estimate"], result.get("test"), result["training"]
+    figures, regression, exact = test or estimate, not result["classes"], "shares" in training
+    kind = ("Test" if test else "Leave-one-out" if exact else "Held-out") + " mean squared" * regression
+    ours, theirs = (error(figures[key], regression=regression) for key in ("error", "baseline_error"))
+    labels = training.get("labels", result["data"]["labeled"])
     sentences = [
-        f"{kind.capitalize()} error is {percent(figures['error'])}{against * (result['shipped'] != 'baseline')}.",
-        f"The shipped model learned from all {result['data']['labeled']:,} labels, with {trained}.",
+        f"{kind} error is {ours}{f', against {theirs} for the plain baseline' * (result['shipped'] != 'baseline')}.",
+        f"The shipped model, a {result['model']['name']},".replace("a your", "your")
+        + f" learned from {'all ' * (labels == result['data']['labeled'])}{labels:,} labels, with {_recipe(result)}.",
     ]
-    if check:
-        sentences.append(_about_check(check, estimate["count"], fell_back=result["shipped"] == "baseline"))
-    if not result["training"]["baseline_converged"]:
+    if result["check"]:
+        sentences.append(_about_check(result))
+    if not training.get("baseline_converged", True):
         gap = ", so part of the gap may be longer training" * (result["shipped"] != "baseline")
         sentences.append(f"The baseline was still improving when its time ran out{gap}.")
-    if not test:
+    if not test and exact:
+        sentences.append(f"Each label was scored by a fit that did without it: {with_interval(estimate)}.")
+    elif not test:
         sentences.append(
             f"The held-out error, {with_interval(estimate)}, is from before those labels joined the training."
         )
     return [sentences[0], " ".join(sentences[1:]), " ".join(about_ops)]
 
 
-def _about_check(check: dict[str, Any], count: int, *, fell_back: bool) -> str:
-    labels = f"{count:,} held-out labels that did not choose the policy"
+def _of_numbers(figures: dict[str, Any]) -> bool:
+    return figures["balanced_error"] is None
+
+
+def _recipe(result: dict[str, Any]) -> str:
+    training, noun = result["training"], NOUNS[result["data"]["modality"]]
+    parts = ["the augmentation policy"] * bool(training.get("copies") or "augmented" in training.get("weights", ()))
+    parts += [f"{training.get('extra', 0):,} extra {noun}"] * bool(training.get("extra"))
+    if result["shipped"] in _USES:
+        parts.append(f"{_USES[result['shipped']]} on the unlabeled {noun}")
+    return " and ".join(parts) or "no augmentation"
+
+
+def _about_check(result: dict[str, Any]) -> str:
+    check, count, shares = result["check"], result["estimate"]["count"], result["training"].get("shares")
+    labels = f"{count:,} " + (
+        "labels, each left out in turn" if shares else "held-out labels that did not choose the policy"
+    )
     change = f"Brier score {check['change']:+.3f}, error {100 * check['error_change']:+.1f} points"
-    if fell_back:
-        return f"Training with {METHODS[check['candidate']]} did harm on {labels} ({change}), so it was dropped."
+    change = change if result["classes"] else f"mean squared error {check['change']:+.1%}"
+    if result["shipped"] == "baseline":
+        outcome = "did harm" if check["verdict"] == "hurts" else "brought nothing"
+        return f"Going beyond the baseline {outcome} on {labels} ({change}), so it was dropped."
     if check["verdict"] == "hurts":
         return f"What you named did harm on {labels} ({change}); it is kept because you asked for it."
     if check["verdict"] == "helps":
         return f"It beat the baseline on {labels} ({change})."
-    return f"The {labels} cannot tell it from the baseline ({change})."
+    return f"The {labels}{',' * bool(shares)} cannot tell it from the baseline ({change})."
+
+
+def _about_extra(result: dict[str, Any]) -> list[str]:
+    found = {"helps": "help", "hurts": "hurt", "unclear": "have no clear effect", "not_tested": "were not tested"}
+    subject = f"The {result['data']['extra']:,} extra {NOUNS[result['data']['modality']]}"
+    unused = ", and went unused" * ("shipped" in result and not result["training"].get("extra"))
+    return [f"{subject} {found[one['verdict']]}{unused}." for one in result["verdicts"] if one["op"] == "extra"]
 
 
 def _about_ops(verdicts: list[dict[str, Any]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The audit: what each op does to held-out loss, by paired arms on rotating folds.
+"""A network's audit: what each op does to held-out loss, by paired arms on rotating folds.
 
 In each fold a model is trained without augmentation. Every arm continues from it for the same steps on the same
 batches, under one op; the control continues under none. Each label is held out once in every rotation.
@@ -6,50 +6,30 @@ batches, under one op; the control continues under none. Each label is held out 
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Dataset, assign_folds
+from safeaug.core.dataset import Dataset, Foreign, assign_folds
 from safeaug.core.keys import derive
 from safeaug.core.learner import Cost, Learner
 from safeaug.core.policy import Policy, Stage
 from safeaug.core.trial import Trial
-from safeaug.verdicts.intervals import Comparison, Interval, compare
+from safeaug.verdicts.intervals import compare
 from safeaug.verdicts.scores import Scores, score
+from safeaug.verdicts.verdict import EXTRA, Audit, Verdict, changes
 
 FOLDS = 3
 MAX_LABELS = 3000
 _FEWEST_STEPS, _MOST_STEPS = 60, 200  # Shorter arms call useful ops harmful.
 _MOST_ROTATIONS = 4
 _FEWEST_OPS = 7
+_METRIC = "Brier score with overconfidence removed"
 _TRUNK_ARMS = 4  # The shared model trains for as long as this many arms.
 _SLACK = 1.2  # Steps are planned from a short timing, and the last op should still fit.
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`verdict` is "helps", "hurts", "unclear", "no_effect" or "not_tested"."""
-
-    trial: Trial
-    verdict: str
-    comparison: Comparison | None = None
-    seconds_needed: float | None = None
-    """For an op that was not reached: the time that the audit would have needed."""
-
-
-class Audit(NamedTuple):
-    verdicts: list[Verdict]
-    learner: str
-    data: Dataset
-    """The examples used: all that were given, up to about `MAX_LABELS`."""
-    rotations: int
-    steps: int
-    control: Scores | None
-    """The control arm's held-out scores, (rotations, examples), if anything was trained."""
 
 
 def audit(
@@ -61,29 +41,35 @@ def audit(
     seed: int,
     clock: Clock,
     journal: Journal,
+    extra: Foreign | None = None,
     announce: Callable[[str], None] = lambda _: None,
 ) -> Audit:
-    """Judge `trials` in order until the clock runs out. `blank` is an empty policy with the modality's settings."""
+    """Judge `extra`, then `trials` in order, until the clock runs out. `blank` is the modality's empty policy."""
     if len(data) > MAX_LABELS:
         data = data[assign_folds(data, -(-len(data) // MAX_LABELS), derive(seed, 0)) == 0]
-    waiting = [trial for trial in trials if _changes(trial, blank, data.inputs)]
+    trials = [*[EXTRA] * (extra is not None), *trials]
+    waiting = [trial for trial in trials if trial is EXTRA or changes(trial, blank, data)]
     cost = learner.cost(data)
     rotations, steps = journal.decide("audit size", lambda: _affordable(clock.left, len(waiting), cost, len(data)))
     arms = _Arms(learner, data, rotations, steps, seed, Clock(inf) if journal.repeating else clock, cost)
-    policies = [blank, *(replace(blank, stages=(Stage.of(trial.step),)) for trial in waiting)]
     titles = ["no augmentation", *(f"{one.op.name} ({at} of {len(waiting)})" for at, one in enumerate(waiting, 1))]
-    most = journal.recall("audit arms") if journal.repeating else len(policies) * bool(waiting)
+    most = journal.recall("audit arms") if journal.repeating else len(titles) * bool(waiting)
     scores: list[Scores] = []
     with suppress(TimeoutError):
-        for policy, title in zip(policies[:most], titles, strict=False):
+        for trial, title in zip([None, *waiting][:most], titles, strict=False):
             arms.need_time_for(1 if scores else _TRUNK_ARMS + 2)
             announce(f"Auditing: {title}")
-            scores.append(arms.run(policy) if scores else arms.run_control(policy))
+            if trial is None:
+                scores.append(arms.run_control(blank))
+            elif trial is EXTRA:
+                scores.append(arms.run(blank, extra))
+            else:
+                scores.append(arms.run(replace(blank, stages=(Stage.of(trial.step),))))
     journal.decide("audit arms", lambda: len(scores))
 
     def verdict(trial: Trial) -> Verdict:
         if trial not in waiting:
-            return Verdict(trial, "no_effect", Comparison(Interval(0, 0, 0), Interval(0, 0, 0)))
+            return Verdict.no_effect(trial)
         if (arm := 1 + waiting.index(trial)) < len(scores):
             comparison = compare(scores[arm], scores[0], data.groups, arms.runs)
             return Verdict(trial, comparison.verdict, comparison)
@@ -91,7 +77,8 @@ def audit(
         needed = _SLACK * (_TRUNK_ARMS + 1 + arm) * arms.seconds_each * max(1, 2 / rotations)
         return Verdict(trial, "not_tested", seconds_needed=max(needed, _SLACK * clock.seconds))
 
-    return Audit(list(map(verdict, trials)), learner.name, data, rotations, steps, scores[0] if scores else None)
+    method = {"folds": FOLDS, "rotations": rotations, "steps": steps}
+    return Audit(list(map(verdict, trials)), learner.name, _METRIC, data, method, scores[0] if scores else None)
 
 
 class _Arms:
@@ -119,29 +106,24 @@ class _Arms:
             self._trunks[run] = self._fit(run, blank, _TRUNK_ARMS, derive(self._seed, 2, run), None)
         return self.run(blank)
 
-    def run(self, policy: Policy) -> Scores:
+    def run(self, policy: Policy, extra: Foreign | None = None) -> Scores:
         """Each example's scores under the models that did not see it."""
         scores = np.empty((2, *self.runs.shape))
         for run, trunk in self._trunks.items():
-            model = self._fit(run, policy, 1, derive(self._seed, 3, run), trunk)
+            model = self._fit(run, policy, 1, derive(self._seed, 3, run), trunk, extra)
             held = self._data[self.runs[run // FOLDS] == run]
             scores[:, self.runs == run] = score(self._learner.logits(model, held.inputs), held.labels)
         return Scores(*scores)
 
-    def _fit(self, run: int, policy: Policy, length: int, seed: int, start: Any) -> Any:
+    def _fit(self, run: int, policy: Policy, length: int, seed: int, start: Any, extra: Foreign | None = None) -> Any:
         share = length / (FOLDS * len(self.runs))
         self.need_time_for(share)
-        seen = self._data[self.runs[run // FOLDS] != run]
+        held = self.runs[run // FOLDS] == run
+        seen = self._data[~held] if extra is None else self._data[~held] + extra.apart_from(self._data[held])
         model = self._learner.fit(seen, policy, steps=length * self._steps, seed=seed, start=start)
         self._arms_done += share
         self.seconds_each = self._stopwatch.used / self._arms_done
         return model
-
-
-def _changes(trial: Trial, blank: Policy, inputs: np.ndarray) -> bool:
-    always = replace(blank, stages=(Stage.of(replace(trial.step, probability=1.0)),))
-    parts = np.array_split(inputs, -(-len(inputs) // 64))
-    return any(not np.array_equal(always(part, seed=number), part) for number, part in enumerate(parts))
 
 
 def _affordable(seconds: float, ops: int, cost: Cost, labels: int) -> tuple[int, int]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from safeaug.core.policy import Policy, Stage, Step
-from safeaug.verdicts.audit import Verdict
 from safeaug.verdicts.intervals import HINT
+from safeaug.verdicts.verdict import Verdict
 
 
 def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
@@ -16,19 +16,29 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     """
     kept = list(filter(_keep, verdicts))
     fixed = [one for one in kept if one.trial.role in ("base", "symmetry")]
-    gains = {
-        one: -one.comparison.change.value
-        for one in kept
-        if one not in fixed and one.comparison and one.comparison.lean < -HINT
-    }
+    gains = _gains([one for one in kept if one not in fixed])
     others = [one for one in kept if one not in fixed and one not in gains]
     stages = [Stage.of(one.trial.step) for one in fixed]
     if gains:
-        shares = (round(0.8 * gain / sum(gains.values()), 3) for gain in gains.values())
-        stages.append(Stage(((), *map(_always, gains)), (0.2, *shares)))
+        stages.append(_by_gain(gains, untouched=0.2))
     if others:
         stages.append(Stage(((), *map(_always, others)), (max(1, 12 - len(others)), *[1] * len(others))))
     return replace(blank, stages=tuple(stages), name="audited")
+
+
+def choose_for_probe(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
+    """One of the promising ops, for half of the examples. A probe gains nothing from ops that are merely harmless."""
+    gains = _gains(verdicts)
+    return replace(blank, stages=(_by_gain(gains, untouched=0.5),) if gains else (), name="audited")
+
+
+def _gains(verdicts: Sequence[Verdict]) -> dict[Verdict, float]:
+    return {one: -one.comparison.change.value for one in verdicts if one.comparison and one.promising}
+
+
+def _by_gain(gains: dict[Verdict, float], untouched: float) -> Stage:
+    shares = (round((1 - untouched) * gain / sum(gains.values()), 3) for gain in gains.values())
+    return Stage(((), *map(_always, gains)), (untouched, *shares))
 
 
 def _always(verdict: Verdict) -> tuple[Step]:

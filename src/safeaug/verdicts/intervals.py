@@ -1,9 +1,9 @@
-"""95% intervals for an error rate, and for the paired change between two models."""
+"""95% intervals for an error rate or a mean squared error, and for the paired change between two models."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, gammaincinv, stdtrit
 
 from safeaug.verdicts.scores import Scores
 
@@ -20,7 +20,7 @@ class Interval(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A model against a control: the change in the Brier score, which decides the verdict, and in the error rate."""
+    """A model against a control: the change in the loss, which decides the verdict, and in the error."""
 
     change: Interval
     error_change: Interval
@@ -35,19 +35,36 @@ class Comparison(NamedTuple):
         return "hurts" if self.change.low > 0 else "helps" if self.change.high < 0 else "unclear"
 
 
-def compare(new: Scores, control: Scores, groups: np.ndarray, runs: np.ndarray | None = None) -> Comparison:
-    """Compare two models' scores on the same examples; see `paired_change`."""
-    return Comparison(*(paired_change(ours - theirs, groups, runs) for ours, theirs in zip(new, control, strict=True)))
+def compare(
+    new: Scores, control: Scores, groups: np.ndarray, runs: np.ndarray | None = None, *, squared: bool = False
+) -> Comparison:
+    """Compare two models' scores on the same examples; see `paired_change`.
+
+    A change in `squared` error is given as a share of the control's, so that the target's unit does not matter.
+    """
+    loss, error = (paired_change(ours - theirs, groups, runs) for ours, theirs in zip(new, control, strict=True))
+    if squared:
+        return Comparison(Interval(*(end / max(float(control.loss.mean()), 1e-300) for end in loss)), error)
+    return Comparison(*(Interval(*np.clip(one, -_WIDEST, _WIDEST).tolist()) for one in (loss, error)))
 
 
 def error_rate(wrong: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     """The mean of `wrong`, with Clopper and Pearson's exact interval. Copies in one group count as one example."""
-    rate, count = float(wrong.mean()), float(len(wrong))
-    if groups is not None:
-        count = count**2 / np.square(np.unique(groups, return_counts=True)[1]).sum()  # Kish's effective size.
+    rate, count = float(wrong.mean()), len(wrong) if groups is None else _effective_size(groups)
     low = betaincinv(rate * count, (1 - rate) * count + 1, _TAIL) if rate > 0 else 0
     high = betaincinv(rate * count + 1, (1 - rate) * count, 1 - _TAIL) if rate < 1 else 1
     return Interval(rate, float(low), float(high))
+
+
+def mean_square(squares: np.ndarray, groups: np.ndarray) -> Interval:
+    """The mean of `squares`, with a chi-squared interval.
+
+    Its degrees of freedom match their spread (Satterthwaite 1946), but never exceed those of normal errors.
+    """
+    mean, spread = float(squares.mean()), paired_change(squares, groups)
+    error = (spread.high - spread.value) / stdtrit(max(len(np.unique(groups)) - 1, 1), 1 - _TAIL)
+    shape = np.clip((mean / error) ** 2 if error else np.inf, 0.5, _effective_size(groups) / 2)
+    return Interval(mean, *(float(mean * shape / gammaincinv(shape, tail)) for tail in (1 - _TAIL, _TAIL)))
 
 
 def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | None = None) -> Interval:
@@ -64,10 +81,15 @@ def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | No
     ]
     freedom = np.array([len(total) - 1 for total in totals])
     if freedom.min() < 1:
-        return Interval(mean, -_WIDEST, _WIDEST)
+        return Interval(mean, -_WIDEST - abs(mean), _WIDEST + abs(mean))
     variances = np.array([np.square(total).sum() for total in totals]) * (freedom + 1) / freedom / changes.size**2
     if not variances.any():
         return Interval(mean, mean, mean)
     shares = variances / variances.sum()
     half = float(stdtrit(1 / (shares**2 / freedom).sum(), 1 - _TAIL) * np.sqrt(variances.sum()))
-    return Interval(mean, max(mean - half, -_WIDEST), min(mean + half, _WIDEST))
+    return Interval(mean, mean - half, mean + half)
+
+
+def _effective_size(groups: np.ndarray) -> float:
+    """Kish's effective number of examples."""
+    return len(groups) ** 2 / np.square(np.unique(groups, return_counts=True)[1]).sum()

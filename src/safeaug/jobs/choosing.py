@@ -1,0 +1,184 @@
+"""From the `model` option to a way of learning images: as named, or by weighing a probe against a network."""
+
+from dataclasses import replace
+from math import prod
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from safeaug.core.dataset import Dataset
+from safeaug.core.errors import InputError
+from safeaug.core.keys import derive
+from safeaug.core.policy import Policy, Stage
+from safeaug.image.read import ImageFormat, decode
+from safeaug.image.read.source import source_of
+from safeaug.image.trials import trials
+from safeaug.jobs.job import Job
+from safeaug.jobs.learning import Learning
+from safeaug.jobs.probing import Probing
+from safeaug.jobs.reading import Labeled
+from safeaug.jobs.training import Training
+from safeaug.learners.encoder import Encoder
+from safeaug.learners.network import Network
+from safeaug.learners.probe import Probe
+from safeaug.linear.calibration import temperature
+from safeaug.train import Examples, plain
+from safeaug.train.hardware import find_device
+from safeaug.train.models import Architecture, Custom, Small
+from safeaug.train.pace import Pace
+from safeaug.train.pretrained import Frozen, Pretrained
+from safeaug.verdicts.exact import held_out_scores
+from safeaug.verdicts.scores import Scores, score
+
+DEFAULT_ENCODER = "facebook/dinov2-small"
+_SIDES = (84, 112, 140, 168, 196, 224)
+_TIMED_SIDE = 112
+_MOST_DECODED_BYTES = 2 << 30
+_AUDIT_VIEWS = 1500  # The fewest that make an audit worth having; beyond them, larger images are the better buy.
+_TRIAL_SHARE = 0.08  # Of the time left, for each of the two.
+_TRIAL_LABELS = 200, 1000
+_TRIAL_STEPS = 100, 600
+_FULL_TRAINING = 0.7  # About what augmentation, a pool and the whole budget make of a short trial's Brier score.
+
+
+def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
+    model = job.settings.model
+    find_device(job.device)
+    if isinstance(model, nn.Module):
+        return _training(job, Custom(model)), None
+    if not isinstance(model, str | PathLike):
+        raise InputError(f"the model must be a name, a folder or an nn.Module, got {type(model).__name__}")
+    way, name = _parse(str(model))
+    if way == "small" or (not name and way == "auto" and job.settings.method == "self_training"):
+        return _training(job, Small()), None
+    if way == "auto" and not name:
+        return _auto(job)
+    pretrained = Pretrained.fetch(name or DEFAULT_ENCODER)
+    if way == "finetune" or (way == "auto" and job.settings.method == "self_training"):
+        return _training(job, pretrained), None
+    labeled, encoder = _encoded(job, pretrained, _side(job, pretrained) or _SIDES[0])
+    if way == "linear":
+        return Probing(job, job.read_rest(labeled), encoder), None
+    return _weigh(job, labeled, encoder, pretrained)
+
+
+def _parse(model: str) -> tuple[str, str]:
+    """The way to learn, and the pretrained model if one is named.
+
+    >>> [_parse(model) for model in ("Small", "linear", "finetune:resnet18", "hf-hub:timm/resnet18")]
+    [('small', ''), ('linear', ''), ('finetune', 'resnet18'), ('auto', 'hf-hub:timm/resnet18')]
+    """
+    way, _, name = model.partition(":")
+    if way.lower() in ("linear", "finetune") or model.lower() in ("auto", "small"):
+        return way.lower(), name
+    return "auto", model
+
+
+def _auto(job: Job) -> tuple[Learning, dict[str, Any] | None]:
+    """The default encoder against the built-in network, which also stands in when the encoder cannot be had."""
+    if job.journal.repeating and not job.journal.entries.get("encoder side"):
+        return _training(job, Small()), None
+    try:
+        pretrained = Pretrained.fetch(DEFAULT_ENCODER)
+    except InputError as error:
+        if job.journal.repeating:
+            raise
+        cause = str(error).splitlines()[0]
+        job.notes.append(f"Only the built-in network was tried, since no encoder was at hand ({cause:.200}).")
+        return _training(job, Small()), None
+    if not (side := _side(job, pretrained)):
+        job.notes.append("Only the built-in network was tried, since the budget is too short for an encoder.")
+        return _training(job, Small()), None
+    return _weigh(job, *_encoded(job, pretrained, side), Small())
+
+
+def _side(job: Job, pretrained: Pretrained) -> int:
+    """The largest size at which the encoder gets through its work in time; 0 if it cannot do even the least."""
+
+    def affordable() -> int:
+        timed = Frozen.fitting(pretrained, _TIMED_SIDE)
+        per_pixel = Encoder(timed, find_device(job.device)).seconds_each / prod(timed.size)
+        labels, tested = len(job.labeled_part), len(job.test_part or ())
+        sides = [side for side in _SIDES if side <= pretrained.longest] or [pretrained.longest]
+        if job.settings.size is not None:
+            sides = [job.settings.size] if job.settings.size >= _SIDES[0] else sides
+
+        def fits(side: int, images: int) -> bool:
+            return images * per_pixel * prod(Frozen.fitting(pretrained, side).size) < 0.75 * job.clock.left
+
+        ample = [
+            side
+            for side in sides
+            if fits(side, 2 * labels + tested + _AUDIT_VIEWS) and 3 * side**2 * (labels + tested) < _MOST_DECODED_BYTES
+        ]
+        return max(ample, default=sides[0] * int(fits(sides[0], 2 * min(labels, _TRIAL_LABELS[0]) + tested)))
+
+    return job.journal.decide("encoder side", affordable)
+
+
+def _encoded(job: Job, pretrained: Pretrained, side: int) -> tuple[Labeled, Encoder]:
+    labeled = job.read_images(side if pretrained.resizable else min(pretrained.longest, _SIDES[-1]))
+    frozen = Frozen.fitting(pretrained, side, labeled.format.height, labeled.format.width)
+    return labeled, Encoder(frozen, find_device(job.device))
+
+
+def _training(job: Job, architecture: Architecture, labeled: Labeled | None = None) -> Training:
+    labeled = labeled or job.read_images(architecture.longest)
+    return Training(job, job.read_rest(labeled), _network(job, architecture, labeled))
+
+
+def _network(job: Job, architecture: Architecture, labeled: Labeled) -> Network:
+    return Network(architecture, labeled.format.channels, len(labeled.data.classes), find_device(job.device))
+
+
+def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) -> tuple[Learning, dict[str, Any]]:
+    """Give the probe and the network a short trial each, and keep the one whose held-out loss promises more."""
+    network, shrunk = _network(job, rival, labeled), _shrunk(labeled, job.settings.size or rival.longest)
+
+    def trial() -> dict[str, Any]:
+        job.announce("Weighing a probe against a network")
+        fewest, most = _TRIAL_LABELS
+        labels = int(np.clip(_TRIAL_SHARE * job.clock.left / encoder.seconds_each, fewest, most))
+        probe = Probe(encoder, labeled.data.sample(labels, derive(job.settings.seed, 40)))
+        ours, theirs = held_out_scores(probe, probe.anchor.fit), _pilot(job, network, shrunk)
+        wins = theirs is None or ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean()
+        figures = {"probe": _figures(encoder.name, ours), "network": _figures(network.name, theirs)}
+        return {"chosen": "probe" if wins else "network", **figures}
+
+    evidence = job.journal.decide("learner", trial)
+    if evidence["chosen"] == "probe":
+        return Probing(job, job.read_rest(labeled), encoder), evidence
+    # Images are read again for a network of another size, since predictions must read them as training did.
+    unchanged = shrunk is labeled and (job.settings.size or max(labeled.data.inputs.shape[1:3]) < _SIDES[0])
+    return _training(job, rival, labeled if unchanged else None), evidence
+
+
+def _pilot(job: Job, network: Network, labeled: Labeled) -> Scores | None:
+    """A short training with small shifts, scored on the check labels; None if time allows too few steps to tell."""
+    clock, held, data = job.clock.share(_TRIAL_SHARE), job.held_out(labeled, []), labeled.data
+    fewest, usual = _TRIAL_STEPS
+    if isinstance(network.architecture, Pretrained) and fewest * network.cost(data).step > clock.seconds:
+        return None
+    policy: Policy = replace(job.policy(labeled), stages=(Stage.of(trials("crop")[0].step),))
+    seen, check, size = data[~held], data[held], network.architecture.batch_size
+    objective = plain(Examples(seen.inputs, seen.labels), policy, batch_size=size)
+    pace = Pace(max(usual, 20 * len(seen) // size), clock)
+    logits = network.logits(network.train(objective, pace, seed=derive(job.settings.seed, 41)), check.inputs)
+    return score(logits, check.labels, temperature(logits, check.labels))
+
+
+def _shrunk(labeled: Labeled, longest: int) -> Labeled:
+    format, data = labeled.format, labeled.data
+    if (scale := longest / max(format.height, format.width)) >= 1:
+        return labeled
+    small = ImageFormat(max(1, round(format.height * scale)), max(1, round(format.width * scale)), format.channels)
+    inputs = decode(source_of(data.inputs), small)
+    return replace(labeled, data=Dataset(inputs, data.labels, data.classes, data.groups), format=small)
+
+
+def _figures(name: str, scores: Scores | None) -> dict[str, Any]:
+    if scores is None:
+        return {"name": name, "brier": None, "error": None, "count": 0}
+    return {"name": name, "brier": scores.loss.mean(), "error": scores.error.mean(), "count": len(scores.loss)}

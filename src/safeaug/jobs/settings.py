@@ -1,0 +1,67 @@
+"""The options of `fit` and `audit`, checked before anything slow is imported or read."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, fields, replace
+from os import PathLike
+from typing import Any
+
+from safeaug.core.errors import InputError, unknown
+from safeaug.core.policy import Policy
+
+METHODS = ("auto", "plain", "xreg", "self_training")
+TASKS = ("auto", "classification", "regression")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that shape the weights. A run stores them, and a repeat takes them from there."""
+
+    seed: int = 0
+    budget: float = 300.0
+    model: Any = "auto"
+    policy: Policy | str = "auto"
+    """A policy, a preset's name or "auto"."""
+    method: str = "auto"
+    ops: str | None = None
+    size: int | None = None
+    target: str | None = None
+    group: str | None = None
+    task: str = "auto"
+    clean_weight: float | None = None
+    unlabeled_weight: float | None = None
+    pseudo_labels: str = "hard"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("method", self.method, METHODS)
+        if self.task not in TASKS:
+            raise unknown("task", self.task, TASKS)
+        if self.pseudo_labels not in ("hard", "soft"):
+            raise unknown("kind of pseudo-labels", self.pseudo_labels, ("hard", "soft"))
+        if self.clean_weight is not None and not 0 <= self.clean_weight < 1:
+            raise InputError(f"the clean weight must be at least 0 and below 1, got {self.clean_weight!r}")
+        if self.unlabeled_weight is not None and not 0 < self.unlabeled_weight < float("inf"):
+            raise InputError(f"the unlabeled weight must be above 0 and finite, got {self.unlabeled_weight!r}")
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {field.name: getattr(self, field.name) for field in fields(self)}
+        stored["model"] = str(self.model) if isinstance(self.model, str | PathLike) else None
+        stored["policy"] = self.policy if isinstance(self.policy, str) else self.policy.to_dict()
+        return json.loads(json.dumps(stored))
+
+    def repeating(self, earlier: dict[str, Any]) -> Settings:
+        """The settings of the `earlier` run. An option set away from its default must agree with them."""
+        if "settings" not in earlier:
+            raise InputError("only a run made by fit can be repeated, and this one was made by audit")
+        default = Settings().to_json()
+        stored = {**default, **earlier["settings"]}
+        for name, value in self.to_json().items():
+            if value != default[name] and value != stored[name]:
+                raise InputError(f"a repeat takes its options from the earlier run, whose {name} differs; leave it out")
+        if stored["model"] is None and self.to_json()["model"] is not None:
+            raise InputError("the earlier run trained your own nn.Module; pass it again, with the same initial weights")
+        if isinstance(stored["policy"], dict):
+            stored["policy"] = Policy.from_dict(stored["policy"])
+        return replace(self, **{**stored, "model": stored["model"] or self.model})

@@ -1,0 +1,65 @@
+"""A few examples before and after a policy: a picture, a plot of spectra, or a small table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from safeaug.core.dataset import Dataset
+from safeaug.core.policy import Policy
+from safeaug.report.pictures import data_uri, sheet, spread_over_classes
+
+Show = Callable[[Policy, int], dict[str, Any]]
+"""From a policy and a number of draws to one of "image", "lines" and "table", for the template."""
+
+_ROWS, _COLUMNS, _POINTS = 3, 4, 240
+
+
+def images(data: Dataset) -> Show:
+    samples = data.inputs[spread_over_classes(data.labels, 5, seed=0)]
+
+    def show(policy: Policy, views: int) -> dict[str, Any]:
+        draws = (policy(samples, seed=0, view=view) for view in range(views))
+        return {"image": data_uri(sheet(np.stack([samples, *draws])))}
+
+    return show
+
+
+def rows(data: Dataset, schema: Any) -> Show:
+    from safeaug.table.engine import augment
+
+    sample = data.sample(200, seed=0)
+
+    def show(policy: Policy, views: int) -> dict[str, Any]:
+        before, after = sample.inputs, augment(policy, schema, sample.inputs, sample.labels, seed=0).values
+        changed = (before != after) & ~np.isnan(before)
+        shown = np.argsort(~changed.any(1), kind="stable")[:_ROWS]
+        if changed[:, schema.spectrum].any():
+            return {
+                "lines": _spectra(*((part[shown] - schema.typical)[:, schema.spectrum] for part in (before, after)))
+            }
+        columns = np.sort(np.argsort(-changed[shown].sum(0), kind="stable")[:_COLUMNS])
+        old, new = (schema.cells(part[shown]).iloc[:, columns].map(_brief) for part in (before, after))
+        pairs = np.stack([old.to_numpy(), new.to_numpy()], axis=-1).tolist()
+        return {"table": {"columns": list(old.columns), "rows": pairs}}
+
+    return show
+
+
+def _spectra(before: np.ndarray, after: np.ndarray) -> list[tuple[str, str]]:
+    """For each line, its kind and its SVG points in a box of 300 × 120."""
+    channels = np.linspace(0, before.shape[1] - 1, min(before.shape[1], _POINTS)).round().astype(int)
+    lines = np.nan_to_num(np.stack([before, after])[..., channels])
+    heights = 118 - 116 * (lines - lines.min()) / (np.ptp(lines) or 1)
+    across = np.linspace(0, 300, len(channels))
+    return [
+        (kind, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, line, strict=True)))
+        for kind, group in zip(("before", "after"), heights, strict=True)
+        for line in group
+    ]
+
+
+def _brief(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return f"{cell:.4g}" if isinstance(cell, float) else str(cell)[:20]

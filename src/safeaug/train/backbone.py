@@ -1,0 +1,105 @@
+"""An image model from transformers, with the parts of timm's interface that training and probing use."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel
+from transformers.utils import logging
+
+from safeaug.core.errors import InputError
+
+_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_SIDE = 224
+
+
+class Backbone(nn.Module):
+    """Gives the class token if there is one, and otherwise the mean over places; then a linear head, if any."""
+
+    def __init__(self, model: Any, side: int) -> None:
+        super().__init__()
+        self.body = getattr(model, "vision_model", model)
+        self.head: nn.Module = nn.Identity()
+        self._class_token = any("cls_token" in key or "class_embedding" in key for key in self.body.state_dict())
+        resizable = "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters
+        self._options = {"interpolate_pos_encoding": True} if resizable else {}
+        with torch.no_grad():
+            self._width = self.eval()(torch.zeros(1, 3, side, side)).shape[1]
+
+    @classmethod
+    def load(cls, folder: Path) -> tuple["Backbone", dict[str, Any]]:
+        """The model in `folder`, and what `empty` needs to build it again."""
+        with _quiet():
+            model = AutoModel.from_pretrained(
+                folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, attn_implementation=None
+            )
+        file = folder / "preprocessor_config.json"
+        settings = {**_IMAGENET, **(json.loads(file.read_bytes()) if file.exists() else {})}
+        size = settings.get("crop_size") or settings.get("size") or _SIDE
+        side = min(value for value in size.values() if value) if isinstance(size, dict) else size
+        network, config = cls(model, side), getattr(model.config, "vision_config", model.config)
+        preprocessing = {
+            "input_size": [3, side, side],
+            "fixed_input_size": not network._takes(side // 2),
+            "mean": settings["image_mean"],
+            "std": settings["image_std"],
+        }
+        stored = {"config": json.loads(model.config.to_json_string(use_diff=False)), "preprocessing": preprocessing}
+        return network, {**stored, "kind": "transformers", "patch": getattr(config, "patch_size", 1)}
+
+    @classmethod
+    def empty(cls, stored: dict[str, Any]) -> "Backbone":
+        try:
+            with _quiet():
+                config = AutoConfig.for_model(**_inert(stored["config"]))
+                model = AutoModel.from_config(config, trust_remote_code=False)
+        except ValueError as error:
+            raise InputError(f"this version of transformers cannot build {stored['name']!r} as stored") from error
+        return cls(model, stored["preprocessing"]["input_size"][1])
+
+    def reset_classifier(self, classes: int) -> None:
+        self.head = nn.Linear(self._width, classes) if classes else nn.Identity()
+
+    def get_classifier(self) -> nn.Module:
+        return self.head
+
+    def forward(self, images: Tensor) -> Tensor:
+        hidden = self.body(pixel_values=images, **self._options).last_hidden_state
+        pooled = hidden.mean((2, 3)) if hidden.ndim == 4 else hidden[:, 0] if self._class_token else hidden.mean(1)
+        return self.head(pooled)
+
+    def _takes(self, side: int) -> bool:
+        try:
+            with torch.no_grad():
+                self(torch.zeros(1, 3, side, side))
+        except (ValueError, RuntimeError):
+            return False
+        return True
+
+
+def _inert(config: Any) -> Any:
+    """A stored run chooses the architecture, but never code, a file or an address to load from."""
+    if not isinstance(config, dict):
+        return config
+    loading = ("_", "auto_map", "backbone", "use_pretrained", "model_args", "architecture", "quantization")
+    kept = (key for key in config if not key.startswith(loading) and "implementation" not in key)
+    return {key: _inert(config[key]) for key in kept}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Loading an encoder from a classifier's weights reports the unused head, which is no news."""
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,69 @@
+"""What an audit finds, whatever the learner."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from safeaug.core.dataset import Dataset
+from safeaug.core.op import Op
+from safeaug.core.policy import Policy, Stage
+from safeaug.core.trial import Trial
+from safeaug.verdicts.intervals import HINT, Comparison, Interval
+from safeaug.verdicts.scores import Scores
+
+EXTRA = Trial(Op("extra", "switch", lambda _: "your extra examples", lambda: None), 1.0, "base")
+"""Labelled examples from elsewhere are judged as one more trial."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`verdict` is "helps", "hurts", "unclear", "no_effect" or "not_tested"."""
+
+    trial: Trial
+    verdict: str
+    comparison: Comparison | None = None
+    seconds_needed: float | None = None
+    """For an op that was not reached: the time that the audit would have needed."""
+
+    @classmethod
+    def no_effect(cls, trial: Trial) -> "Verdict":
+        return cls(trial, "no_effect", Comparison(Interval(0, 0, 0), Interval(0, 0, 0)))
+
+    @property
+    def promising(self) -> bool:
+        return self.comparison is not None and self.comparison.lean < -HINT
+
+    @property
+    def may_help(self) -> bool:
+        return self.comparison is not None and self.comparison.lean < HINT
+
+
+class Audit(NamedTuple):
+    verdicts: list[Verdict]
+    learner: str
+    metric: str
+    data: Dataset
+    """The examples used, which may be a sample of those given."""
+    method: dict[str, Any]
+    control: Scores | None
+    """The held-out scores without augmentation, (rotations, examples), if anything was fitted."""
+
+    @property
+    def ops(self) -> list[Verdict]:
+        return [one for one in self.verdicts if one.trial is not EXTRA]
+
+    @property
+    def extra(self) -> Verdict | None:
+        return next((one for one in self.verdicts if one.trial is EXTRA), None)
+
+
+def always(trial: Trial, blank: Policy) -> Policy:
+    """The trial's op on every example. `blank` is an empty policy with the modality's settings."""
+    return replace(blank, stages=(Stage.of(replace(trial.step, probability=1.0)),))
+
+
+def changes(trial: Trial, blank: Policy, data: Dataset) -> bool:
+    """Whether the op alters any image at all."""
+    policy, parts = always(trial, blank), np.array_split(data.inputs, -(-len(data) // 64))
+    return any(not np.array_equal(policy(part, seed=number), part) for number, part in enumerate(parts))
