@@ -1,4 +1,4 @@
-"""`safeaug fit` with default options on three public image sets: error beside the baseline's, time and memory."""
+"""`safeaug fit` on three public image sets: error beside the baseline's, time and memory."""
 
 import tempfile
 from pathlib import Path
@@ -6,17 +6,18 @@ from pathlib import Path
 from record import Results, spread, table
 from subsets import data_folder, lay_out, safeaug
 
-CASES = (("mnist.npz", 250, "5m"), ("cifar10", 2500, "3m"), ("flowers", 300, "2m"))
+SETS = (("mnist.npz", 250, "5m"), ("cifar10", 2500, "3m"), ("flowers", 300, "2m"))
+CASES = [(*case, model) for case in SETS for model in ("small", "auto")]
 
 
 def main():
     root, results = data_folder(__doc__), Results("fit", "safeaug", "torch")
 
-    def measure(data, labels, budget, seed):
+    def measure(data, labels, budget, model, seed):
         with tempfile.TemporaryDirectory() as scratch:
             labeled, pool, test = lay_out(root / data, labels, seed, Path(scratch))
             options = {"unlabeled": pool, "test": test, "budget": budget, "seed": seed, "out": Path(scratch, "run")}
-            result, seconds, memory = safeaug("fit", labeled, **options)
+            result, seconds, memory = safeaug("fit", labeled, model=model, **options)
         return {
             **{key: result["test"][key] for key in ("error", "baseline_error")},
             "seconds": seconds,
@@ -24,15 +25,16 @@ def main():
             "shipped": result["shipped"],
             "notes": result["notes"],
             "estimate": [result["estimate"][key] for key in ("error", "low", "high")],
-            "steps": result["training"]["steps"],
+            "training": result["training"],
+            "choice": result["choice"],
             "verdicts": {f"{one['op']}:{one['magnitude']}": one["verdict"] for one in result["verdicts"]},
         }
 
     cells = {case: [] for case in CASES}
     for seed in range(3):
-        for data, labels, budget in CASES:
-            settings = {"data": data, "labels": labels, "budget": budget, "seed": seed}
-            cells[data, labels, budget].append(results.cell(settings, measure))
+        for data, labels, budget, model in CASES:
+            settings = {"data": data, "labels": labels, "budget": budget, "model": model, "seed": seed}
+            cells[data, labels, budget, model].append(results.cell(settings, measure))
     rows = [
         [
             *case,
@@ -44,7 +46,8 @@ def main():
         ]
         for case, runs in cells.items()
     ]
-    print(table(["data", "labels", "budget", "baseline, %", "shipped, %", "ratios", "longest", "most memory"], rows))
+    figures = ["baseline, %", "shipped, %", "ratios", "longest", "most memory"]
+    print(table(["data", "labels", "budget", "model", *figures], rows))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Lays out subsets of public image sets as a user would have them, and runs the command line on them.
 
-The folder given as --data holds `mnist.npz` (Keras's keys), `cifar10/{train,test}/<class>/`, `flowers/<class>/` and
-`fashion-mnist/` (IDX files).
+The folder given as --data holds `mnist.npz` (Keras's keys), `cifar10/{train,test}/<class>/`, `flowers/<class>/`,
+`fashion-mnist/` (IDX files) and `gasoline.csv.gz`.
 """
 
 import argparse

@@ -1,6 +1,6 @@
-"""`safeaug audit` on random draws of 1,000 MNIST labels: how often each op gets each verdict.
+"""`safeaug audit --model small` on random draws of 1,000 MNIST labels: how often each op gets each verdict.
 
-Noise of one grey level is the placebo. Twenty short audits of five ops are followed by one with default options.
+Noise of one grey level is the placebo. Twenty short audits of five ops are followed by one of all the ops.
 """
 
 import tempfile
@@ -19,7 +19,8 @@ def main():
     def measure(ops, budget, seed):
         with tempfile.TemporaryDirectory() as scratch:
             labeled, _, _ = lay_out(root / "mnist.npz", 1000, seed, Path(scratch))
-            result, seconds, _ = safeaug("audit", labeled, ops=ops, budget=budget, seed=seed, out=Path(scratch, "run"))
+            options = {"ops": ops, "budget": budget, "seed": seed, "out": Path(scratch, "run")}
+            result, seconds, _ = safeaug("audit", labeled, model="small", **options)
         keys = ("op", "magnitude", "verdict", "change", "low", "high", "error_change")
         return {"seconds": seconds, "verdicts": [{key: one[key] for key in keys} for one in result["verdicts"]]}
 

@@ -25,7 +25,7 @@ def main():
             # Both rotated arms weigh clean and rotated labels equally. Hue does nothing to grey, so no audit runs.
             options = {"policy": scratch / "policy.json", "method": method, "clean-weight": 0.5, "ops": "hue"}
             options |= {"unlabeled": pool, "test": test, "budget": budget, "seed": seed, "out": scratch / "run"}
-            result, _, _ = safeaug("fit", labeled, **options)
+            result, _, _ = safeaug("fit", labeled, model="small", **options)
         return {key: result["test"][key] for key in ("error", "baseline_error")}
 
     rows = []

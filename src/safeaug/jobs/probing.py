@@ -15,7 +15,7 @@ from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
 from safeaug.jobs.weights import serialise
 from safeaug.learners.probe import Features, Probe
-from safeaug.linear.blending import Fit
+from safeaug.linear.blending import METHODS, Fit
 from safeaug.linear.paths import predict
 from safeaug.linear.problem import Extra
 from safeaug.verdicts import exact
@@ -140,9 +140,8 @@ class Probing:
     def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> tuple[Fit, dict[str, Any], str]:
         """The fit to ship, its check against the baseline, and its name."""
         settings = self.job.settings
-        methods: tuple[str, ...] = ("baseline", "plain", "xreg")
-        if settings.method != "auto" and (settings.method == "plain" or pool is not None):
-            methods = (settings.method,)
+        named = settings.method == "plain" or (settings.method == "xreg" and pool is not None)
+        methods = (settings.method,) if named else METHODS
         fit = probe.anchor.blend(extra, pool, methods=methods, penalty=settings.unlabeled_weight)
         comparison, name = exact.against_anchor(probe, fit), "xreg" if "xreg" in fit.shares else "plain"
         check = {"candidate": name, **summaries.changes(comparison, exact.metric(probe.data))}

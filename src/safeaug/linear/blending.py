@@ -4,20 +4,24 @@ With few labels, the fit that cross-validates best is often just the luckiest. A
 since the risk is convex, a share t of a harmful fit costs at most t, and usually t², of its harm.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from safeaug.linear.paths import AnchoredPath, RidgePath
+from safeaug.linear.paths import AnchoredPath, RidgePath, predict
 from safeaug.linear.problem import Extra, Problem
 
+METHODS = ("baseline", "plain", "xreg")
 MOST_SCORED = 5000
 ALPHAS = np.logspace(-5, 3, 17)  # Times the mean eigenvalue.
 PENALTIES = np.logspace(-2, 1, 7)
 
 # Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood; less leans on the prior.
 _TRUST_IN_ALPHA, _TRUST_IN_METHOD = 0.5, 0.2
+_PRIOR = {"baseline": 1, "plain": 2, "xreg": 2}
+_CAUTION = 4
+_TINY = 1e-150
 
 
 class Fit(NamedTuple):
@@ -44,38 +48,50 @@ class Anchor:
         extra: Extra,
         unlabeled: np.ndarray | None,
         *,
-        methods: tuple[str, ...] = ("baseline", "plain", "xreg"),
+        methods: tuple[str, ...] = METHODS,
         penalty: float | None = None,
         shrinkage: float | None = None,
     ) -> Fit:
-        """The average of `methods`, which have equal prior weight. "xreg" takes part only with `unlabeled` rows."""
+        """The average of `methods`. "xreg" takes part only with `unlabeled` rows.
+
+        The prior is cautious: a fit can only do as much harm as it moves the predictions away from the anchor's, so
+        the further it moves them, the more evidence it needs.
+        """
         fits = [self.fit if name == "baseline" else self.plain(extra) for name in methods if name != "xreg"]
-        held_out, prior = [fit.held_out for fit in fits], [1.0] * len(fits)
-        penalties, path = PENALTIES if penalty is None else np.array([penalty]), None
         if unlabeled is not None and "xreg" in methods:
             path = AnchoredPath(self.problem.plus(extra), self._path, self.alpha, unlabeled, shrinkage)
-            held_out, prior = [*held_out, *path.held_out(penalties)], prior + [1 / len(penalties)] * len(penalties)
-        weights, mean = _average(self.problem, np.stack(held_out), _TRUST_IN_METHOD, np.array(prior))
-        thetas = [weight * fit.theta for weight, fit in zip(weights, fits, strict=False)]
-        shares = {name: float(weight) for weight, fit in zip(weights, fits, strict=False) for name in fit.shares}
-        if path is not None:
-            own = weights[len(fits) :]
-            shares["xreg"] = float(own.sum())
-            thetas.append(own.sum() * path.fit(penalties, own / (own.sum() or 1)))
-        return Fit(np.sum(thetas, axis=0), mean, shares)
+            penalties = PENALTIES if penalty is None else np.array([penalty])
+            fits += map(Fit, map(path.fit, penalties), path.held_out(penalties), [{"xreg": 1.0}] * len(penalties))
+        names = [name for fit in fits for name in fit.shares]
+        prior = np.log([_PRIOR[name] / names.count(name) for name in names])
+        prior -= _CAUTION * np.array([self._move(fit, unlabeled) for fit in fits])
+        weights, mean = _average(self.problem, np.stack([fit.held_out for fit in fits]), _TRUST_IN_METHOD, prior)
+        shares = {name: float(weights[np.equal(names, name)].sum()) for name in names}
+        return Fit(np.tensordot(weights, [fit.theta for fit in fits], 1), mean, shares)
+
+    def _move(self, fit: Fit, unlabeled: np.ndarray | None) -> float:
+        """The mean squared change in prediction on unseen rows, as a share of the anchor's error."""
+        weights = self.problem.weights[self.problem.scored]
+        misses = self.fit.held_out - self.problem.targets[self.problem.scored]
+        if unlabeled is None:
+            move = np.average(np.square(fit.held_out - self.fit.held_out).sum(1), weights=weights)
+        else:
+            sample = unlabeled[:: 1 + len(unlabeled) // MOST_SCORED]
+            move = np.square(predict(sample, fit.theta - self.fit.theta)).sum(1).mean()
+        return float(min(move / max(np.average(np.square(misses).sum(1), weights=weights), _TINY), 1 / _TINY))
 
     def _ridge(self, path: RidgePath, name: str) -> tuple[Fit, float]:
         alphas = path.scale * ALPHAS if self._given is None else np.array([self._given])
-        shares, mean = _average(self.problem, path.held_out(alphas), _TRUST_IN_ALPHA, np.ones(len(alphas)))
+        shares, mean = _average(self.problem, path.held_out(alphas), _TRUST_IN_ALPHA, 0.0)
         return Fit(path.fit(alphas, shares), mean, {name: 1.0}), float(alphas[shares.argmax()])
 
 
-def _average(problem: Problem, held_out: np.ndarray, trust: float, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _average(problem: Problem, held_out: np.ndarray, trust: float, log_prior: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each candidate's share; and their mean prediction for each row, by shares that its own group had no say in."""
     scored = problem.scored
     _, group = np.unique(problem.groups[scored], return_inverse=True)
     errors = np.square(held_out - problem.targets[scored]).sum(2) * problem.weights[scored]
     by_group = np.stack([np.bincount(group, row) for row in errors], axis=1)
     totals = np.vstack([by_group.sum(0), by_group.sum(0) - by_group])
-    shares = softmax(np.log(prior) - trust * len(by_group) * np.log(np.maximum(totals, 1e-300)), axis=1)
+    shares = softmax(log_prior - trust * len(by_group) * np.log(np.maximum(totals, _TINY)), axis=1)
     return shares[0], np.einsum("rc,cro->ro", shares[1 + group], held_out)

@@ -1,6 +1,6 @@
 """From class scores to probabilities, fitted on held-out predictions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -9,8 +9,8 @@ from scipy.special import log_softmax, softmax
 _PRIOR_ROWS = 3  # For each class: the weight of the guess that residuals are shaped like the labels themselves.
 
 
-def temperature(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The divisor of `logits` that fits `labels` best (Guo et al. 2017).
+def temperature(logits: np.ndarray, labels: np.ndarray, weights: Any = None, base: Any = 0.0) -> float:
+    """The divisor of `logits` that fits `labels` best (Guo et al. 2017), once `base` is added to the quotient.
 
     Targets are smoothed as if one more label had been wrong (after Platt 1999), so that a few right answers do not
     buy certainty.
@@ -18,7 +18,7 @@ def temperature(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | No
     rows, doubt = np.arange(len(labels)), 1 / (len(labels) + 2)
 
     def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature), axis=1)
+        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature) + base, axis=1)
         return -np.average((1 - doubt) * logs[rows, labels] + doubt * logs.mean(1), weights=weights)
 
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3}).x))
@@ -55,14 +55,14 @@ class Head(NamedTuple):
         trust = count / (count + _PRIOR_ROWS * classes)
         residuals *= np.sqrt(trust)
         precision = np.linalg.inv(residuals.T @ residuals + (1 - trust) * guess + np.outer(prior, prior))
-        offset = np.log(prior) - (precision.diagonal() - 1 / prior) / 2 - prior @ precision
+        offset = -(precision.diagonal() - 1 / prior) / 2 - prior @ precision
 
         # Sherman and Morrison's formula takes each example out of the covariance that judges it.
         pulled = residuals @ precision
         pulled /= np.sqrt(1 - (pulled * residuals).sum(1, keepdims=True))
         logits = scores @ precision + offset + pulled * (((scores - prior) * pulled).sum(1, keepdims=True) - pulled / 2)
-        divisor = temperature(logits, labels, weights)
-        return cls(precision / divisor, offset / divisor, logits / divisor)
+        divisor = temperature(logits, labels, weights, np.log(prior))  # Weak evidence leaves the classes' shares.
+        return cls(precision / divisor, offset / divisor + np.log(prior), logits / divisor + np.log(prior))
 
     def after(self, theta: np.ndarray) -> np.ndarray:
         """The coefficients, intercept last, that give logits where `theta` gives scores."""

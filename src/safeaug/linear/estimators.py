@@ -13,21 +13,26 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from safeaug.core.dataset import fingerprints
-from safeaug.core.errors import InputError, listing
+from safeaug.core.errors import InputError, listing, unknown
 from safeaug.core.policy import Policy
 from safeaug.linear import checks
-from safeaug.linear.blending import MOST_SCORED, Anchor, Fit
+from safeaug.linear.blending import METHODS, MOST_SCORED, Anchor, Fit
 from safeaug.linear.calibration import Head
 from safeaug.linear.problem import Extra, Problem
 from safeaug.linear.relatives import connected, find_sources, repeats_by_chance, same_value
 
+_METHODS = ("auto", "plain", "xreg")
+
 
 class _XRegularized(BaseEstimator):
+    __metadata_request__fit = dict.fromkeys(["X_extra", "y_extra", "X_unlabeled", "extra_groups"], True)
+
     def __init__(
         self,
         augmenter: Any = None,
         *,
         copies: int = 8,
+        method: str = "auto",
         alpha: float | None = None,
         penalty: float | None = None,
         shrinkage: float | None = None,
@@ -36,6 +41,7 @@ class _XRegularized(BaseEstimator):
     ) -> None:
         self.augmenter = augmenter
         self.copies = copies
+        self.method = method
         self.alpha = alpha
         self.penalty = penalty
         self.shrinkage = shrinkage
@@ -88,6 +94,8 @@ class _XRegularized(BaseEstimator):
         return self
 
     def _check_parameters(self) -> None:
+        if self.method not in _METHODS:
+            raise unknown("method", self.method, _METHODS)
         for name in ("alpha", "penalty", "shrinkage"):
             value = getattr(self, name)
             if value is not None and not (0 < value < np.inf or (name == "penalty" and value == np.inf)):
@@ -98,13 +106,13 @@ class _XRegularized(BaseEstimator):
             raise InputError(f"the augmenter must be a table policy or a function of X, got {self.augmenter!r}")
 
     def _blend(self, anchor: Anchor, extra: Extra, pool: np.ndarray | None) -> Fit:
-        if self.penalty is None:
-            return anchor.blend(extra, pool, shrinkage=self.shrinkage)
-        if pool is None:
-            raise InputError("a penalty acts on unlabeled rows; give X_unlabeled, or leave the penalty at None")
-        if self.penalty == np.inf:
+        method = "xreg" if self.method == "auto" and self.penalty is not None else self.method
+        if method == "xreg" and pool is None:
+            raise InputError("X-regularization acts on unlabeled rows; give X_unlabeled, or name no method or penalty")
+        if method == "xreg" and self.penalty == np.inf:
             return anchor.fit
-        return anchor.blend(extra, pool, methods=("xreg",), penalty=self.penalty, shrinkage=self.shrinkage)
+        methods = METHODS if method == "auto" else (method,)
+        return anchor.blend(extra, pool, methods=methods, penalty=self.penalty, shrinkage=self.shrinkage)
 
     def _views(self, rows: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
         """Each copy of the rows, and the proportions in which it mixes them."""

@@ -87,9 +87,8 @@ class AnchoredPath:
         weighted = (self._root * self._left).T
         self._influence = (np.hstack([weighted @ problem.rows, weighted.sum(1, keepdims=True)]) @ operator).T
 
-    def fit(self, penalties: ArrayLike, shares: ArrayLike = 1.0) -> np.ndarray:
-        """As `RidgePath.fit`."""
-        gains = _gains(self._squares, np.multiply(penalties, self.problem.weights.sum()), shares)
+    def fit(self, penalty: float) -> np.ndarray:
+        gains = _gains(self._squares, penalty * self.problem.weights.sum())
         move = self._right.T @ (gains * (self._left.T @ self._misses))
         slopes = self._whiten(move[:-1].T).T
         return self._start + np.vstack([slopes, move[-1] - self._centre @ slopes])

@@ -75,8 +75,8 @@ def _resembling(rows: np.ndarray, extra: np.ndarray) -> Any:
 
     def leading(weights: np.ndarray) -> np.ndarray:
         parts = np.square(weights) / np.square(weights).sum(1, keepdims=True)
-        pair = np.partition(parts, -2, axis=1)[:, -2:].sum(1, keepdims=True) > 0.8
-        return (weights > 0.15) & (parts > np.where(pair, 0.04, 0.3))
+        second, first = np.partition(parts, -2, axis=1)[:, -2:, None].swapaxes(0, 1)
+        return ((weights > 0.15) & (parts > 0.3)) | ((first + second > 0.8) & (parts >= second) & (weights > 0.01))
 
     mixed = sparse.vstack([sparse.csr_array(leading(predict(part, operator))) for part in _parts(extra, len(rows))])
     return (marks + mixed).astype(float)

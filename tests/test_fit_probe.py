@@ -1,0 +1,165 @@
+"""Probes on frozen encoders, the choice between a probe and a network, and extra images. Encoders here are random."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import safeaug
+from safeaug.core.dataset import fingerprints
+from safeaug.image import chain
+from safeaug.learners.encoder import Encoder
+from safeaug.train.pretrained import Frozen, Pretrained
+
+pytestmark = pytest.mark.usefixtures("brief")
+
+
+@pytest.fixture(scope="module")
+def encoders(tmp_path_factory):
+    """Folders with a tiny model of each kind."""
+    import timm
+    import transformers as hf
+
+    root = tmp_path_factory.mktemp("encoders")
+    torch.manual_seed(0)
+    small = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 48}
+    hf.Dinov2Model(hf.Dinov2Config(**small, patch_size=28, initializer_range=0.2)).save_pretrained(root / "dinov2")
+    hf.ViTForImageClassification(hf.ViTConfig(**small, patch_size=32)).save_pretrained(root / "vit")
+    hf.ResNetModel(hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 48], depths=[1, 1])).save_pretrained(
+        root / "resnet"
+    )
+    hf.BertModel(hf.BertConfig(**small, vocab_size=9)).save_pretrained(root / "bert")
+    network = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 64, 64)})
+    timm.models.save_for_hf(network, root / "timm", safe_serialization=True)
+    return root
+
+
+@pytest.fixture(autouse=True)
+def quick(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("safeaug.jobs.choosing._SIDES", (84,))
+    monkeypatch.setattr("safeaug.jobs.choosing._TRIAL_STEPS", (1, 40))
+
+
+@pytest.fixture(scope="module")
+def stripes():
+    """Two colours, with fine stripes that mean nothing: a task that even a random encoder solves."""
+    rng, labels = np.random.default_rng(0), np.arange(160) % 2
+    colours = np.array([[170, 90, 90], [90, 90, 170]])[labels, None, None]
+    return (colours + rng.integers(-60, 60, (160, 1, 12, 3)) + np.zeros((9, 1, 1))).astype(np.uint8), labels
+
+
+@pytest.mark.parametrize("name", ["dinov2", "vit", "resnet", "timm"])
+def test_a_probe_fits_and_its_run_loads_without_the_encoders_folder(encoders, stripes, name):
+    images, labels = stripes
+    shutil.copytree(encoders / name, "encoder")
+    options = {"model": "linear:encoder", "policy": "crop_flip", "ops": "hflip,vflip", "budget": "1h"}
+    run = safeaug.fit((images[:40], labels[:40]), unlabeled=images[40:80], test=(images[80:], labels[80:]), **options)
+    shutil.rmtree("encoder")
+    assert [one["verdict"] for one in run.verdicts][1] == "no_effect"
+    assert (run.verdicts[0]["learner"], run.result["shipped"]) == ("linear probe on frozen encoder", "xreg")
+    assert (safeaug.load(run.path).predict(images[80:]) != labels[80:]).mean() == run.result["test"]["error"] < 0.1
+    assert "These verdicts hold for the linear probe" in (run.path / "report.html").read_text()
+
+
+def test_features_are_the_librarys_own_and_each_view_is_embedded_once(encoders, photos, monkeypatch):
+    import transformers as hf
+
+    monkeypatch.setattr("safeaug.train.hardware.fast_dtype", lambda _: torch.float32)
+    images = np.stack([Image.fromarray(photo).resize((84, 84)) for photo in photos])
+    encoder = Encoder(Frozen.fitting(Pretrained.fetch(str(encoders / "dinov2")), 84), torch.device("cpu"))
+    pixels = torch.tensor((images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(0, 3, 1, 2).float()
+    wanted = hf.AutoModel.from_pretrained(encoders / "dinov2")(pixels).pooler_output.detach().numpy()
+    embedded, embed = [], encoder._embed
+    monkeypatch.setattr(encoder, "_embed", lambda batch: embedded.append(len(batch)) or embed(batch))
+    assert encoder(images[[0, 1, 0]]) == pytest.approx(wanted[[0, 1, 0]], abs=1e-4)
+    assert encoder(images) == pytest.approx(wanted, abs=1e-4)
+    assert embedded == [2, 6]
+
+
+def test_a_transformers_model_can_be_fine_tuned(encoders, stripes):
+    run = safeaug.fit(stripes, model=f"finetune:{encoders / 'resnet'}", policy="none", ops="vflip", budget="1h")
+    assert (safeaug.load(run.path).predict(stripes[0]) == stripes[1]).mean() > 0.9
+
+
+def test_a_text_model_is_refused(encoders, stripes):
+    with pytest.raises(safeaug.InputError, match="cannot load the model"):
+        safeaug.fit(stripes, model=encoders / "bert")
+
+
+def test_auto_keeps_the_network_where_the_encoder_is_of_no_use(encoders, digits, monkeypatch):
+    monkeypatch.setattr("safeaug.jobs.choosing.DEFAULT_ENCODER", str(encoders / "vit"))
+    run = safeaug.fit((digits[0][:300], digits[1][:300]), ops="hue", budget="1h")
+    choice = run.result["choice"]
+    assert (choice["chosen"], run.result["model"]["architecture"]["kind"]) == ("network", "small")
+    assert choice["network"]["error"] < choice["probe"]["error"]
+
+
+def test_auto_keeps_the_probe_where_it_is_far_ahead_and_a_repeat_agrees(encoders, stripes, monkeypatch):
+    monkeypatch.setattr("safeaug.jobs.choosing.DEFAULT_ENCODER", str(encoders / "timm"))
+    monkeypatch.setattr("safeaug.learners.network.Network.train", lambda self, *_, seed: self.new(seed))
+    run = safeaug.fit(stripes, ops="noise", policy="trivial", budget="1h")
+    assert (run.result["choice"]["chosen"], run.result["model"]["architecture"]["kind"]) == ("probe", "probe")
+    assert "Why a probe" in (run.path / "report.html").read_text()
+    again = safeaug.fit(stripes, repeat=run.path)
+    assert (again.path / "model.safetensors").read_bytes() == (run.path / "model.safetensors").read_bytes()
+
+
+def test_offline_auto_goes_on_with_the_built_in_network_and_says_so(stripes, tmp_path):
+    np.savez("data.npz", x=stripes[0], y=stripes[1])
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path / "empty")}
+        words = [sys.executable, "-m", "safeaug", "audit", "data.npz", "--ops", "vflip", "--json"]
+        done = subprocess.run(words, env=os.environ | offline, capture_output=True, text=True, check=True)
+    result = json.loads(done.stdout)
+    assert result["verdicts"][0]["learner"].startswith("small CNN")
+    assert "no encoder was at hand" in result["notes"][0]
+    assert "Retrying" not in done.stderr
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "helps"), (1, "hurts")])
+def test_a_network_audits_extra_images_and_uses_only_good_ones(digits, shift, verdict, monkeypatch):
+    monkeypatch.setattr("safeaug.verdicts.audit._affordable", lambda *_: (2, 25))
+    images, labels = digits
+    extra, test = (images[100:900], (labels[100:900] + shift) % 10), (images[1200:], labels[1200:])
+    result = safeaug.fit(
+        (images[:50], labels[:50]), extra=extra, test=test, model="small", ops="hue", budget="1h"
+    ).result
+    assert (result["verdicts"][0]["op"], result["verdicts"][0]["verdict"]) == ("extra", verdict)
+    assert result["training"]["extra"] == 800 * (not shift)
+    assert result["test"]["error"] <= (1 if shift else 0.5) * result["test"]["baseline_error"]
+
+
+@pytest.mark.parametrize("model", ["small", "linear:{}/dinov2"])
+def test_augmented_copies_given_as_extra_images_cannot_make_noise_predictable(encoders, digits, model):
+    data = digits[0][:60], np.random.default_rng(0).integers(3, size=60)
+    copies = np.load(safeaug.augment(data, policy=chain("noise", magnitude=0.1), copies=3, out="copies.npz"))
+    order = np.random.default_rng(0).permutation(180)
+    extra = copies["x"][order], copies["y"][order]
+    result = safeaug.fit(data, extra=extra, model=model.format(encoders), ops="hue", budget="1h").result
+    assert result["verdicts"][0]["verdict"] != "helps"
+    assert result["estimate"]["error"] > 0.35
+
+
+def test_a_group_column_keeps_images_together(digits, monkeypatch):
+    from safeaug.jobs.procedure import Procedure
+
+    images, sites, held, start = digits[0][:60], np.arange(60) // 5, [], Procedure.run
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(f"{number}.png")
+    paths = [f"{number}.png" for number in range(60)]
+    pd.DataFrame({"path": paths, "label": digits[1][:60] % 2, "site": sites}).to_csv("data.csv", index=False)
+    monkeypatch.setattr(Procedure, "run", lambda self: held.append(self.data.inputs[self.held]) or start(self))
+    safeaug.fit("data.csv", group="site", model="small", ops="hue", budget="1h")
+    checked = np.isin(fingerprints(images), fingerprints(held[0]))
+    assert checked.any()
+    assert not set(sites[checked]) & set(sites[~checked])
