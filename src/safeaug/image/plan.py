@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from safeaug.core.plan import Draws
+from safeaug.core.plan import NOTHING, Draws
 from safeaug.core.policy import Policy
 from safeaug.image.ops import OPS
 from safeaug.image.primitives import PARAMETERS
@@ -29,20 +30,30 @@ class Plan(NamedTuple):
 
 def make_plan(policy: Policy, draws: Draws, height: int, width: int, channels: int) -> Plan:
     """Ask each op that was drawn, once, for the parameters of all its draws."""
-    drawn, magnitude = draws.op.ravel(), draws.magnitude.ravel()
-    spare = draws.spare.reshape(len(drawn), draws.spare.shape[-1])
+    shape, magnitude = draws.op.shape, draws.magnitude.ravel()
+    spare = draws.spare.reshape(len(magnitude), draws.spare.shape[-1])
     signed = np.copysign(magnitude, spare[:, 0] - 0.5)
-    primitives = np.zeros(len(drawn), dtype=np.uint8)
-    parameters = np.zeros((len(drawn), PARAMETERS), dtype=np.float32)
-    names = policy.sampler.ops
-    for number in np.bincount(drawn + 1)[1:].nonzero()[0].tolist():
-        op, (rows,) = OPS[names[number]], (drawn == number).nonzero()
+    primitives = np.zeros(len(magnitude), dtype=np.uint8)
+    parameters = np.zeros((len(magnitude), PARAMETERS), dtype=np.float32)
+    for number, rows in _places(draws.op):
+        op = OPS[policy.sampler.ops[number]]
         sizes = (signed if op.kind == "signed" else magnitude)[rows]
         primitives[rows], *values = op.emit(sizes, spare[rows, 1:].T, height, width)
         for column, value in zip(parameters.T, values, strict=False):
             column[rows] = value
-    shape = draws.op.shape
     return Plan(primitives.reshape(shape), parameters.reshape(*shape, PARAMETERS), _fill(policy.fill, channels))
+
+
+def _places(drawn: np.ndarray) -> Iterator[tuple[int, slice | np.ndarray]]:
+    """Each op's number and a flat index of its draws: a slice, which copies nothing, where all images share a step."""
+    depth, others = drawn.shape[1], drawn.flatten()
+    for position, number in enumerate(others[:depth].tolist()):
+        rows = slice(position, None, depth)
+        if number != NOTHING and (others[rows] == number).all():
+            yield number, rows
+            others[rows] = NOTHING
+    for number in np.bincount(others + 1)[1:].nonzero()[0].tolist():
+        yield number, (others == number).nonzero()[0]
 
 
 def _fill(fill: int | tuple[int, int, int], channels: int) -> np.ndarray:
