@@ -15,7 +15,7 @@ from safeaug.table import chain
 
 COPIES = 4
 OPS = {
-    "gasoline": {"shift": 0.5, "offset,slope,gain": 0.2},
+    "gasoline": {"dropout": 0.8, "shift": 0.5, "offset,slope,gain": 0.2},
     "flowers": {"blur": 1.0, "resized_crop": 0.6},
 }
 

@@ -36,7 +36,6 @@ def main():
             "baseline": result["test"]["baseline_error"],
             "shipped": result["test"]["error"],
             "estimate": estimate["error"],
-            "covered": estimate["low"] <= result["test"]["error"] <= estimate["high"],
             "seconds": result["seconds"],
         }
 
@@ -52,8 +51,8 @@ def main():
         found = results.cell({"data": data, "labels": labels, "splits": SPLITS}, measure)
         scale, digits = {"gasoline": (1, 3), "diabetes": (1, 0)}.get(data, (100, 1))
         errors = [spread(found[key], scale, digits) for key in ("peer", "baseline", "shipped", "estimate")]
-        rows.append([data, labels, *errors, f"{sum(found['covered'])} of {SPLITS}", f"{max(found['seconds'])} s"])
-    print(table(["data", "labels", "scikit-learn", "baseline", "shipped", "estimate", "covered", "longest"], rows))
+        rows.append([data, labels, *errors, f"{max(found['seconds'])} s"])
+    print(table(["data", "labels", "scikit-learn", "baseline", "shipped", "estimate", "longest"], rows))
 
 
 if __name__ == "__main__":

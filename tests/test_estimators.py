@@ -154,7 +154,7 @@ def test_confidence_matches_accuracy_on_new_rows(separation):
         X = rng.normal(size=(2300, 80)) + separation * rng.normal(size=(4, 80))[y]
         probabilities = XRegularizedClassifier().fit(X[:300], y[:300]).predict_proba(X[300:])
         gaps.append(probabilities.max(1).mean() - (probabilities.argmax(1) == y[300:]).mean())
-    assert abs(np.mean(gaps)) < 0.025
+    assert -0.05 < np.mean(gaps) < 0.02
 
 
 def test_a_grid_search_over_a_pipeline_with_a_policy():

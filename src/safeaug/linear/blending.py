@@ -15,12 +15,12 @@ from safeaug.linear.problem import Extra, Problem
 METHODS = ("baseline", "plain", "xreg")
 MOST_SCORED = 5000
 ALPHAS = np.logspace(-5, 3, 17)  # Times the mean eigenvalue.
-PENALTIES = np.logspace(-2, 1, 7)
+PENALTIES = np.logspace(-2, 0, 5)
 
 # Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood; less leans on the prior.
-_TRUST_IN_ALPHA, _TRUST_IN_METHOD = 0.5, 0.2
+_FULL_TRUST, _TRUST_PER_OUTPUT = 0.5, 0.1
 _PRIOR = {"baseline": 1, "plain": 2, "xreg": 2}
-_CAUTION = 4
+_CAUTION = 3
 _TINY = 1e-150
 
 
@@ -65,7 +65,8 @@ class Anchor:
         names = [name for fit in fits for name in fit.shares]
         prior = np.log([_PRIOR[name] / names.count(name) for name in names])
         prior -= _CAUTION * np.array([self._move(fit, unlabeled) for fit in fits])
-        weights, mean = _average(self.problem, np.stack([fit.held_out for fit in fits]), _TRUST_IN_METHOD, prior)
+        trust = min(_TRUST_PER_OUTPUT * self.problem.targets.shape[1], _FULL_TRUST)
+        weights, mean = _average(self.problem, np.stack([fit.held_out for fit in fits]), trust, prior)
         shares = {name: float(weights[np.equal(names, name)].sum()) for name in names}
         return Fit(np.tensordot(weights, [fit.theta for fit in fits], 1), mean, shares)
 
@@ -82,7 +83,7 @@ class Anchor:
 
     def _ridge(self, path: RidgePath, name: str) -> tuple[Fit, float]:
         alphas = path.scale * ALPHAS if self._given is None else np.array([self._given])
-        shares, mean = _average(self.problem, path.held_out(alphas), _TRUST_IN_ALPHA, 0.0)
+        shares, mean = _average(self.problem, path.held_out(alphas), _FULL_TRUST, 0.0)
         return Fit(path.fit(alphas, shares), mean, {name: 1.0}), float(alphas[shares.argmax()])
 
 

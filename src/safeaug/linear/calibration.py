@@ -1,16 +1,16 @@
 """From class scores to probabilities, fitted on held-out predictions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 
 _PRIOR_ROWS = 3  # For each class: the weight of the guess that residuals are shaped like the labels themselves.
 
 
-def temperature(logits: np.ndarray, labels: np.ndarray, weights: Any = None, base: Any = 0.0) -> float:
-    """The divisor of `logits` that fits `labels` best (Guo et al. 2017), once `base` is added to the quotient.
+def temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The divisor of `logits` that fits `labels` best (Guo et al. 2017).
 
     Targets are smoothed as if one more label had been wrong (after Platt 1999), so that a few right answers do not
     buy certainty.
@@ -18,8 +18,8 @@ def temperature(logits: np.ndarray, labels: np.ndarray, weights: Any = None, bas
     rows, doubt = np.arange(len(labels)), 1 / (len(labels) + 2)
 
     def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature) + base, axis=1)
-        return -np.average((1 - doubt) * logs[rows, labels] + doubt * logs.mean(1), weights=weights)
+        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature), axis=1)
+        return -(1 - doubt) * logs[rows, labels].mean() - doubt * logs.mean()
 
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3}).x))
 
@@ -61,9 +61,36 @@ class Head(NamedTuple):
         pulled = residuals @ precision
         pulled /= np.sqrt(1 - (pulled * residuals).sum(1, keepdims=True))
         logits = scores @ precision + offset + pulled * (((scores - prior) * pulled).sum(1, keepdims=True) - pulled / 2)
-        divisor = temperature(logits, labels, weights, np.log(prior))  # Weak evidence leaves the classes' shares.
-        return cls(precision / divisor, offset / divisor + np.log(prior), logits / divisor + np.log(prior))
+        scale, shift, logits = _scale_and_shift(logits, truth, count * share, np.log(prior))
+        return cls(scale * precision, scale * offset + shift, logits)
 
     def after(self, theta: np.ndarray) -> np.ndarray:
         """The coefficients, intercept last, that give logits where `theta` gives scores."""
         return np.vstack([theta[:-1] @ self.matrix, theta[-1] @ self.matrix + self.offset])
+
+
+def _scale_and_shift(
+    evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, base: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Platt's scaling: a factor for `evidence`, and a shift for each class with a standard normal prior about `base`.
+
+    The logits that come with them take one Newton step away from each example, which stands for leaving it out.
+    """
+    count, classes = truth.shape
+    truth = truth + (1 / classes - truth) / (count + 2)  # As in `temperature`.
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled, shift = np.exp(point[0]) * evidence, point[1:]
+        logs = log_softmax(scaled + base + shift, axis=1)
+        slopes = weights * (np.exp(logs) - truth)
+        return shift @ shift / 2 - (weights * truth * logs).sum(), np.append(
+            (slopes * scaled).sum(), slopes.sum(0) + shift
+        )
+
+    start = np.append(-np.log1p(evidence.std() / 3), np.zeros(classes))
+    bounds = [(start[0] - 6, 3), *[(None, None)] * classes]
+    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
+    logits = np.exp(point[0]) * evidence + base + point[1:]
+    chances = softmax(logits, axis=1)
+    curvature = np.diag(1 + (weights * chances).sum(0)) - chances.T @ (weights * chances)
+    return np.exp(point[0]), base + point[1:], logits + np.linalg.solve(curvature, (weights * (chances - truth)).T).T
