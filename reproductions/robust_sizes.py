@@ -52,6 +52,7 @@ def at_equal_cost(cell, method, **options):
     teacher = cell.teacher_steps * cell.teacher_batch * _PASSES[STANDARD]
     passes = cell.steps * cell.batch * _PASSES[XREG] + teacher * (method not in TAUGHT)
     steps = cell.steps if method == CONTROL else passes // (cell.batch * _PASSES[method])
+    options = options if method == XREG else {"clean_weight": 0.5, **options}
     return replace(cell if method in TAUGHT else cell.teacher, method=method, steps=steps, batch=cell.batch, **options)
 
 
@@ -87,13 +88,11 @@ def gpu():
 
 def pilot():
     """The choices for `gpu`, compared on a part of the training split."""
-    base = Cell(XREG, 2500, 0, "small-64", 600, 512, teacher_steps=1000, teacher_batch=512, attacked=1000)
-    few, many = (replace(base, labels=count, validation=5000) for count in (2500, 25_000))
-    cells = [at_equal_cost(cell, method) for method in (STANDARD, ADVERSARIAL, XREG) for cell in (few, many)]
-    for choice in ({"clean_weight": 0.1}, {"keep": 0.6}, {"soft": True}):
-        cells += [replace(few, **choice), replace(many, **choice)]
-    cells += [replace(few, unlabeled_weight=weight) for weight in (3.0, round(paper_weight(0.05), 3))]
-    return [*cells, at_equal_cost(few, CONTROL), at_equal_cost(few, RST)], []
+    base = Cell(XREG, 2500, 0, "small-64", 400, 512, teacher_steps=700, teacher_batch=512, attacked=2000)
+    ends = [replace(base, labels=count, validation=5000) for count in (2500, 25_000)]
+    choices = ({}, {"clean_weight": 0.1}, {"clean_weight": 0.1, "keep": 0.7}, {"unlabeled_weight": 3.0})
+    others = [at_equal_cost(cell, method) for method in (STANDARD, ADVERSARIAL) for cell in ends]
+    return others + [replace(cell, **choice) for choice in choices for cell in ends], []
 
 
 def paper():
