@@ -61,7 +61,7 @@ def main():
 
     def measure(data, op, splits):
         errors = {"baseline": [], "plain": [], "default": [], "default, no pool": []}
-        for seed in range(splits):
+        for seed in range(1000, 1000 + splits):
             kind, X, y, copies, own, pool, test = {"gasoline": gasoline, "flowers": flowers}[data](root, op, seed)
             more = {"X_extra": copies, "y_extra": np.tile(y[own], COPIES)}
             arms = ("auto", {}), ("plain", more), ("auto", {**more, "X_unlabeled": X[pool]}), ("auto", more)

@@ -17,8 +17,10 @@ MOST_SCORED = 5000
 ALPHAS = np.logspace(-5, 3, 17)  # Times the mean eigenvalue.
 PENALTIES = np.logspace(-2, 0, 5)
 
-# Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood; less leans on the prior.
-_FULL_TRUST, _TRUST_PER_OUTPUT = 0.5, 0.1
+# Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood of one output; less leans on
+# the prior. Each further output is more evidence.
+_TRUST_IN_ALPHA = 0.5
+_LEAST_TRUST, _TRUST_PER_OUTPUT, _MOST_TRUST = 0.1, 0.25, 1.0
 _PRIOR = {"baseline": 1, "plain": 2, "xreg": 2}
 _CAUTION = 3
 _TINY = 1e-150
@@ -65,7 +67,7 @@ class Anchor:
         names = [name for fit in fits for name in fit.shares]
         prior = np.log([_PRIOR[name] / names.count(name) for name in names])
         prior -= _CAUTION * np.array([self._move(fit, unlabeled) for fit in fits])
-        trust = min(_TRUST_PER_OUTPUT * self.problem.targets.shape[1], _FULL_TRUST)
+        trust = np.clip(_TRUST_PER_OUTPUT * (self.problem.targets.shape[1] - 1), _LEAST_TRUST, _MOST_TRUST)
         weights, mean = _average(self.problem, np.stack([fit.held_out for fit in fits]), trust, prior)
         shares = {name: float(weights[np.equal(names, name)].sum()) for name in names}
         return Fit(np.tensordot(weights, [fit.theta for fit in fits], 1), mean, shares)
@@ -83,7 +85,7 @@ class Anchor:
 
     def _ridge(self, path: RidgePath, name: str) -> tuple[Fit, float]:
         alphas = path.scale * ALPHAS if self._given is None else np.array([self._given])
-        shares, mean = _average(self.problem, path.held_out(alphas), _FULL_TRUST, 0.0)
+        shares, mean = _average(self.problem, path.held_out(alphas), _TRUST_IN_ALPHA, 0.0)
         return Fit(path.fit(alphas, shares), mean, {name: 1.0}), float(alphas[shares.argmax()])
 
 
