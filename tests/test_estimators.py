@@ -213,3 +213,17 @@ def test_constant_data_gives_finite_fits(constant):
 def test_bad_input_is_named(options, more, message):
     with pytest.raises(InputError, match=message):
         XRegularizedClassifier(**options).fit(np.random.default_rng(0).normal(size=(10, 3)), np.arange(10) % 2, **more)
+
+
+def test_leave_one_out_on_balanced_noise_is_near_chance():
+    y, draws = np.arange(40) % 2, np.random.default_rng(0).normal(size=(20, 40, 100))
+    errors = [(XRegularizedClassifier().fit(X, y).cv_predictions_.argmax(1) != y).mean() for X in draws]
+    assert np.mean(errors) == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("counts", [[1, 1, 1, 1], [2, 2, 2, 2], [1, 2, 3, 6]])
+def test_a_label_or_two_for_each_class_is_enough(counts):
+    rng = np.random.default_rng(0)
+    y = np.append(np.repeat(np.arange(4), counts), np.arange(400) % 4)
+    X = rng.normal(size=(4, 200))[y] + rng.normal(size=(len(y), 200))
+    assert XRegularizedClassifier().fit(X[:-400], y[:-400]).score(X[-400:], y[-400:]) > 0.95

@@ -103,7 +103,7 @@ class Probe:
         """The fit's coefficients and held-out outputs, as calibrated logits if there are classes."""
         if not self.data.classes:
             return fit.theta, fit.held_out
-        head = Head.fit(fit.held_out, self.scored.labels, np.ones(len(self.scored)))
+        head = Head.fit(fit.held_out, self.scored.labels, np.ones(len(self.scored)), self.scored.groups)
         return head.after(fit.theta), head.logits
 
     def _targets(self, data: Dataset) -> np.ndarray:

@@ -7,6 +7,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 
 _PRIOR_ROWS = 3  # For each class: the weight of the guess that residuals are shaped like the labels themselves.
+_SCALE_FIRMNESS = 0.5
 
 
 def temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -40,7 +41,7 @@ class Head(NamedTuple):
     """For the examples that it was fitted on, each with its own residual left out."""
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "Head":
+    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> "Head":
         """`scores` are held-out predictions of one-hot `labels`.
 
         Taking the largest score lets two classes mask one that lies between them. Weighing the scores by the inverse
@@ -60,9 +61,16 @@ class Head(NamedTuple):
         # Sherman and Morrison's formula takes each example out of the covariance that judges it.
         pulled = residuals @ precision
         pulled /= np.sqrt(1 - (pulled * residuals).sum(1, keepdims=True))
-        logits = scores @ precision + offset + pulled * (((scores - prior) * pulled).sum(1, keepdims=True) - pulled / 2)
-        scale, shift, logits = _scale_and_shift(logits, truth, count * share, np.log(prior))
-        return cls(scale * precision, scale * offset + shift, logits)
+        own = pulled * (((scores - prior) * pulled).sum(1, keepdims=True) - pulled / 2)
+        evidence = scores @ precision + offset + own
+
+        # A class's only group is never predicted once it is left out, which says nothing of the fit that has it.
+        pairs = np.unique(np.column_stack([labels, groups.astype(np.int64)]), axis=0)
+        telling = count * share * (np.bincount(pairs[:, 0])[labels, None] > 1)
+        scale, shift = _scale_and_shift(evidence, truth, telling, np.log(prior))
+        # Leaving an example out thins its class, so scores that know nothing are wrong far more often than chance.
+        informed = (share * (truth - (share * truth).sum(0)) * evidence).sum() > 0
+        return cls(scale * precision, scale * offset + shift, informed * scale * evidence + shift)
 
     def after(self, theta: np.ndarray) -> np.ndarray:
         """The coefficients, intercept last, that give logits where `theta` gives scores."""
@@ -71,26 +79,20 @@ class Head(NamedTuple):
 
 def _scale_and_shift(
     evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, base: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Platt's scaling: a factor for `evidence`, and a shift for each class with a standard normal prior about `base`.
-
-    The logits that come with them take one Newton step away from each example, which stands for leaving it out.
-    """
+) -> tuple[float, np.ndarray]:
+    """Platt's scaling: a factor for `evidence`, and a shift for each class from `base`. Both have weak priors."""
     count, classes = truth.shape
     truth = truth + (1 / classes - truth) / (count + 2)  # As in `temperature`.
+    start = np.append(-np.log1p(evidence.std() / 10), np.zeros(classes))
+    firmness = np.append(_SCALE_FIRMNESS, np.ones(classes))
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        scaled, shift = np.exp(point[0]) * evidence, point[1:]
-        logs = log_softmax(scaled + base + shift, axis=1)
+        scaled, away = np.exp(point[0]) * evidence, point - start
+        logs = log_softmax(scaled + base + point[1:], axis=1)
         slopes = weights * (np.exp(logs) - truth)
-        return shift @ shift / 2 - (weights * truth * logs).sum(), np.append(
-            (slopes * scaled).sum(), slopes.sum(0) + shift
-        )
+        gradient = np.append((slopes * scaled).sum(), slopes.sum(0)) + firmness * away
+        return firmness @ away**2 / 2 - (weights * truth * logs).sum(), gradient
 
-    start = np.append(-np.log1p(evidence.std() / 3), np.zeros(classes))
-    bounds = [(start[0] - 6, 3), *[(None, None)] * classes]
+    bounds = [(start[0] - 8, 8), *[(None, None)] * classes]
     point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
-    logits = np.exp(point[0]) * evidence + base + point[1:]
-    chances = softmax(logits, axis=1)
-    curvature = np.diag(1 + (weights * chances).sum(0)) - chances.T @ (weights * chances)
-    return np.exp(point[0]), base + point[1:], logits + np.linalg.solve(curvature, (weights * (chances - truth)).T).T
+    return np.exp(point[0]), base + point[1:]

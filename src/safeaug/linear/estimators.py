@@ -240,7 +240,10 @@ class XRegularizedClassifier(ClassifierMixin, _XRegularized):
         return np.eye(len(self.classes_))[labels]
 
     def _finish(self, fit: Fit, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-        head = Head.fit(fit.held_out, problem.targets[problem.scored].argmax(1), problem.weights[problem.scored])
+        scored = problem.scored
+        head = Head.fit(
+            fit.held_out, problem.targets[scored].argmax(1), problem.weights[scored], problem.groups[scored]
+        )
         return head.after(fit.theta), np.exp(log_softmax(head.logits, axis=1))
 
     def _store(self, theta: np.ndarray, labels: np.ndarray) -> None:

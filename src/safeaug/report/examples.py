@@ -12,7 +12,7 @@ from safeaug.report.pictures import data_uri, sheet, spread_over_classes
 Show = Callable[[Policy, int], dict[str, Any]]
 """From a policy and a number of draws to one of "image", "lines" and "table", for the template."""
 
-_ROWS, _COLUMNS, _POINTS = 3, 4, 240
+_ROWS, _COLUMNS, _POINTS = 3, 3, 240
 
 
 def images(data: Dataset) -> Show:

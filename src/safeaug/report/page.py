@@ -34,7 +34,6 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
         count="{:,}".format,
         signed=words.signed,
         error=partial(words.error, regression=regression),
-        error_change=partial(words.error_change, regression=regression),
     )
     return environment.get_template("report.html").render(
         result=result,

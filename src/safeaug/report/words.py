@@ -24,11 +24,6 @@ def error(value: float, *, regression: bool) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}"
 
 
-def error_change(value: float, *, regression: bool) -> str:
-    """In points of the error rate, or in the units of the squared error."""
-    return "+−"[value < 0] + error(abs(value), regression=True) if regression else signed(100 * value, 1)
-
-
 def with_interval(figures: dict[str, Any]) -> str:
     value, low, high = (error(figures[key], regression=_of_numbers(figures)) for key in ("error", "low", "high"))
     return f"{value} (95% interval {low} to {high})"
@@ -85,10 +80,10 @@ def _recipe(result: dict[str, Any]) -> str:
 
 
 def _about_check(result: dict[str, Any]) -> str:
-    check, count, shares = result["check"], result["estimate"]["count"], result["training"].get("shares")
-    labels = f"{count:,} " + (
-        "labels, each left out in turn" if shares else "held-out labels that did not choose the policy"
-    )
+    check, count = result["check"], result["estimate"]["count"]
+    labels = f"{count:,} held-out labels that did not choose the policy"
+    if "shares" in result["training"]:
+        labels = f"{count:,} labels" + " that also chose the policy" * (result["settings"]["policy"] == "auto")
     change = f"Brier score {check['change']:+.3f}, error {100 * check['error_change']:+.1f} points"
     change = change if result["classes"] else f"mean squared error {check['change']:+.1%}"
     if result["shipped"] == "baseline":
@@ -98,7 +93,7 @@ def _about_check(result: dict[str, Any]) -> str:
         return f"What you named did harm on {labels} ({change}); it is kept because you asked for it."
     if check["verdict"] == "helps":
         return f"It beat the baseline on {labels} ({change})."
-    return f"The {labels}{',' * bool(shares)} cannot tell it from the baseline ({change})."
+    return f"The {labels} cannot tell it from the baseline ({change})."
 
 
 def _about_extra(result: dict[str, Any]) -> list[str]:
