@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 
 import safeaug
 from safeaug.core.dataset import fingerprints
@@ -36,6 +37,8 @@ def encoders(tmp_path_factory):
     hf.ResNetModel(hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 48], depths=[1, 1])).save_pretrained(
         root / "resnet"
     )
+    text, vision = {**small, "vocab_size": 9}, {**small, "patch_size": 28}
+    hf.CLIPModel(hf.CLIPConfig(text_config=text, vision_config=vision)).save_pretrained(root / "clip")
     hf.BertModel(hf.BertConfig(**small, vocab_size=9)).save_pretrained(root / "bert")
     network = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 64, 64)})
     timm.models.save_for_hf(network, root / "timm", safe_serialization=True)
@@ -57,7 +60,7 @@ def stripes():
     return (colours + rng.integers(-60, 60, (160, 1, 12, 3)) + np.zeros((9, 1, 1))).astype(np.uint8), labels
 
 
-@pytest.mark.parametrize("name", ["dinov2", "vit", "resnet", "timm"])
+@pytest.mark.parametrize("name", ["dinov2", "vit", "resnet", "clip", "timm"])
 def test_a_probe_fits_and_its_run_loads_without_the_encoders_folder(encoders, stripes, name):
     images, labels = stripes
     shutil.copytree(encoders / name, "encoder")
@@ -85,13 +88,23 @@ def test_features_are_the_librarys_own_and_each_view_is_embedded_once(encoders, 
     assert embedded == [2, 6]
 
 
+def test_a_run_stores_an_encoder_under_the_names_that_it_was_published_with(encoders, stripes):
+    run = safeaug.fit(stripes, model=f"linear:{encoders / 'dinov2'}", ops="vflip", budget="1h")
+    stored, published = (load_file(folder / "model.safetensors") for folder in (run.path, encoders / "dinov2"))
+    assert all(np.array_equal(stored[f"body.encoder.network.model.{key}"], published[key]) for key in published)
+    del stored[f"body.encoder.network.model.{min(published)}"]
+    save_file(stored, run.path / "model.safetensors")
+    with pytest.raises(safeaug.InputError, match="damaged"):
+        safeaug.load(run.path).predict(stripes[0])
+
+
 def test_a_transformers_model_can_be_fine_tuned(encoders, stripes):
     run = safeaug.fit(stripes, model=f"finetune:{encoders / 'resnet'}", policy="none", ops="vflip", budget="1h")
     assert (safeaug.load(run.path).predict(stripes[0]) == stripes[1]).mean() > 0.9
 
 
 def test_a_text_model_is_refused(encoders, stripes):
-    with pytest.raises(safeaug.InputError, match="cannot load the model"):
+    with pytest.raises(safeaug.InputError, match="not an image encoder"):
         safeaug.fit(stripes, model=encoders / "bert")
 
 

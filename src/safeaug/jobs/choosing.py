@@ -33,8 +33,7 @@ from safeaug.verdicts.exact import held_out_scores
 from safeaug.verdicts.scores import Scores, score
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
-_SIDES = (84, 112, 140, 168, 196, 224)
-_TIMED_SIDE = 112
+_SIDES = (112, 140, 168, 196, 224)  # Below half of the size that they were trained at, encoders see little.
 _MOST_DECODED_BYTES = 2 << 30
 _AUDIT_VIEWS = 1500  # The fewest that make an audit worth having; beyond them, larger images are the better buy.
 _TRIAL_SHARE = 0.08  # Of the time left, for each of the two.
@@ -60,7 +59,7 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         return _training(job, pretrained), None
     labeled, encoder = _encoded(job, pretrained, _side(job, pretrained) or _SIDES[0])
     if way == "linear":
-        return Probing(job, job.read_rest(labeled), encoder), None
+        return _probing(job, labeled, encoder), None
     return _weigh(job, labeled, encoder, pretrained)
 
 
@@ -98,21 +97,17 @@ def _side(job: Job, pretrained: Pretrained) -> int:
     """The largest size at which the encoder gets through its work in time; 0 if it cannot do even the least."""
 
     def affordable() -> int:
-        timed = Frozen.fitting(pretrained, _TIMED_SIDE)
+        timed = Frozen.fitting(pretrained, _SIDES[0])
         per_pixel = Encoder(timed, find_device(job.device)).seconds_each / prod(timed.size)
         labels, tested = len(job.labeled_part), len(job.test_part or ())
         sides = [side for side in _SIDES if side <= pretrained.longest] or [pretrained.longest]
-        if job.settings.size is not None:
-            sides = [job.settings.size] if job.settings.size >= _SIDES[0] else sides
+        sides = sides if job.settings.size is None else [max(job.settings.size, sides[0])]
+        work = labels + tested + min(_AUDIT_VIEWS, labels * len(job.trials))
 
         def fits(side: int, images: int) -> bool:
             return images * per_pixel * prod(Frozen.fitting(pretrained, side).size) < 0.75 * job.clock.left
 
-        ample = [
-            side
-            for side in sides
-            if fits(side, 2 * labels + tested + _AUDIT_VIEWS) and 3 * side**2 * (labels + tested) < _MOST_DECODED_BYTES
-        ]
+        ample = [side for side in sides if fits(side, work) and 3 * side**2 * (labels + tested) < _MOST_DECODED_BYTES]
         return max(ample, default=sides[0] * int(fits(sides[0], 2 * min(labels, _TRIAL_LABELS[0]) + tested)))
 
     return job.journal.decide("encoder side", affordable)
@@ -122,6 +117,13 @@ def _encoded(job: Job, pretrained: Pretrained, side: int) -> tuple[Labeled, Enco
     labeled = job.read_images(side if pretrained.resizable else min(pretrained.longest, _SIDES[-1]))
     frozen = Frozen.fitting(pretrained, side, labeled.format.height, labeled.format.width)
     return labeled, Encoder(frozen, find_device(job.device))
+
+
+def _probing(job: Job, labeled: Labeled, encoder: Encoder) -> Probing:
+    side, suited = max(encoder.architecture.size), min(encoder.architecture.encoder.longest, _SIDES[-1])
+    if side < 0.8 * suited and job.settings.size is None:
+        job.notes.append(f"Time and memory allowed the encoder {side} pixels a side; with {suited}, it may do better.")
+    return Probing(job, job.read_rest(labeled), encoder)
 
 
 def _training(job: Job, architecture: Architecture, labeled: Labeled | None = None) -> Training:
@@ -149,7 +151,7 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
 
     evidence = job.journal.decide("learner", trial)
     if evidence["chosen"] == "probe":
-        return Probing(job, job.read_rest(labeled), encoder), evidence
+        return _probing(job, labeled, encoder), evidence
     # Images are read again for a network of another size, since predictions must read them as training did.
     unchanged = shrunk is labeled and (job.settings.size or max(labeled.data.inputs.shape[1:3]) < _SIDES[0])
     return _training(job, rival, labeled if unchanged else None), evidence

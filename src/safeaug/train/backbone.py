@@ -2,20 +2,23 @@
 
 import inspect
 import json
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _SIDE = 224
+_INPUT = "pixel_values"
 
 
 class Backbone(nn.Module):
@@ -23,21 +26,27 @@ class Backbone(nn.Module):
 
     def __init__(self, model: Any, side: int) -> None:
         super().__init__()
-        self.body = getattr(model, "vision_model", model)
+        self.model = model
         self.head: nn.Module = nn.Identity()
-        self._class_token = any("cls_token" in key or "class_embedding" in key for key in self.body.state_dict())
-        resizable = "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters
+        self._class_token = any("cls_token" in key or "class_embedding" in key for key in self._tower.state_dict())
+        resizable = "interpolate_pos_encoding" in inspect.signature(self._tower.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if resizable else {}
         with torch.no_grad():
             self._width = self.eval()(torch.zeros(1, 3, side, side)).shape[1]
+        self.register_state_dict_post_hook(_to_published)
+        self.register_load_state_dict_pre_hook(_from_published)
+
+    @property
+    def _tower(self) -> Any:
+        return getattr(self.model, "vision_model", self.model)
 
     @classmethod
     def load(cls, folder: Path) -> tuple["Backbone", dict[str, Any]]:
         """The model in `folder`, and what `empty` needs to build it again."""
         with _quiet():
-            model = AutoModel.from_pretrained(
-                folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, attn_implementation=None
-            )
+            model = _loaded(AutoModel, folder, use_safetensors=True, trust_remote_code=False)
+        if model.config.is_encoder_decoder or (not hasattr(model, "vision_model") and model.main_input_name != _INPUT):
+            raise ValueError("it is not an image encoder")
         file = folder / "preprocessor_config.json"
         settings = {**_IMAGENET, **(json.loads(file.read_bytes()) if file.exists() else {})}
         size = settings.get("crop_size") or settings.get("size") or _SIDE
@@ -69,7 +78,7 @@ class Backbone(nn.Module):
         return self.head
 
     def forward(self, images: Tensor) -> Tensor:
-        hidden = self.body(pixel_values=images, **self._options).last_hidden_state
+        hidden = self._tower(pixel_values=images, **self._options).last_hidden_state
         pooled = hidden.mean((2, 3)) if hidden.ndim == 4 else hidden[:, 0] if self._class_token else hidden.mean(1)
         return self.head(pooled)
 
@@ -80,6 +89,37 @@ class Backbone(nn.Module):
         except (ValueError, RuntimeError):
             return False
         return True
+
+
+def _loaded(kind: Any, folder: Path | None, **options: Any) -> Any:
+    """transformers fills in missing weights at random, which is harmless only for the unused pooler."""
+    model, report = kind.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation=None, output_loading_info=True, **options
+    )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise RuntimeError(f"it lacks the weights {listing(missing, 3)}")
+    return model
+
+
+def _to_published(network: Backbone, state: dict[str, Tensor], prefix: str, _: Any) -> None:
+    """transformers renames layers between versions, but goes on reading the names that it saves, so a run has those."""
+    _take(state, f"{prefix}model.")
+    with _quiet(), tempfile.TemporaryDirectory() as folder:
+        network.model.save_pretrained(folder)
+        for file in sorted(Path(folder).glob("*.safetensors")):
+            state.update({f"{prefix}model.{key}": weight.clone() for key, weight in load_file(file).items()})
+
+
+def _from_published(network: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    with _quiet():
+        model = _loaded(
+            type(network.model), None, config=network.model.config, state_dict=_take(state, f"{prefix}model.")
+        )
+    state.update(model.state_dict(prefix=f"{prefix}model."))
+
+
+def _take(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): state.pop(key) for key in list(state) if key.startswith(prefix)}
 
 
 def _inert(config: Any) -> Any:
