@@ -39,6 +39,12 @@ def test_the_linear_example_gives_the_fit_worked_by_hand():
     assert names["theta"] == pytest.approx([0.8, 0.2, 0])
 
 
+def test_the_estimators_example_uses_good_extra_rows():
+    names = {}
+    exec("\n".join(blocks("estimators.md", "python")), names)
+    assert names["model"].shares_["baseline"] < 0.5
+
+
 def test_every_op_and_default_trial_is_documented():
     assert [name for name in OPS if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
     documented = set(re.findall(r"`(\w+:[\d.]+)`", (DOCS / "method.md").read_text()))
