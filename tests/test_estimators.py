@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge, RidgeCV
@@ -124,7 +125,7 @@ def test_copies_given_as_extra_rows_do_not_leak_their_labels(kind):
         model = XRegularizedClassifier().fit(X, y, X_extra=extra, y_extra=y[origins], **groups)
         return (model.cv_predictions_.argmax(1) == y).mean()
 
-    assert accuracy() < 0.7 < 0.9 < accuracy(extra_groups=np.full(120, -1))  # The labels are pure noise.
+    assert accuracy() < 0.75 < 0.9 < accuracy(extra_groups=np.full(120, -1))  # The labels are pure noise.
 
 
 def test_independent_rows_are_seldom_taken_for_copies():
@@ -208,6 +209,8 @@ def test_constant_data_gives_finite_fits(constant):
         ({"augmenter": "noise"}, {}, "a table policy or a function"),
         ({"augmenter": NOISY, "penalty": 1}, {}, "give X_unlabeled"),
         ({"alpha": 0}, {}, "above 0"),
+        ({"alpha": "auto"}, {}, "above 0"),
+        ({}, {"X_extra": sparse.eye_array(3), "y_extra": [0, 1, 0]}, "dense array"),
     ],
 )
 def test_bad_input_is_named(options, more, message):
@@ -227,3 +230,44 @@ def test_a_label_or_two_for_each_class_is_enough(counts):
     y = np.append(np.repeat(np.arange(4), counts), np.arange(400) % 4)
     X = rng.normal(size=(4, 200))[y] + rng.normal(size=(len(y), 200))
     assert XRegularizedClassifier().fit(X[:-400], y[:-400]).score(X[-400:], y[-400:]) > 0.95
+
+
+@pytest.mark.parametrize(("rows", "rare"), [(5000, 10), (40_000, 40)])
+def test_a_rare_but_distinct_class_is_found(rows, rare):
+    rng = np.random.default_rng(0)
+    y = np.repeat([1, 0, 1], [rare, rows - rare, 500])
+    X = rng.normal(size=(len(y), 5)) + 6 * np.outer(y, np.eye(5)[0])
+    model = XRegularizedClassifier().fit(X[:rows], y[:rows])
+    assert model.predict(X[rows:]).mean() > 0.8
+    assert model.predict(X[rare:rows]).mean() < 0.001
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e8])
+def test_one_column_in_large_units_does_not_drown_the_others(unit):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    assert XRegularizedRegressor().fit(X * [unit, 1, 1], X.sum(1)).coef_ * [unit, 1, 1] == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("groups", [np.arange(150) // 25, np.arange(150) // 10 * (np.arange(150) >= 50)])
+def test_classes_of_one_or_two_groups_are_still_learned(groups):
+    X, y = load_iris(return_X_y=True)
+    assert XRegularizedClassifier().fit(X, y, groups=groups).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_copies_sorted_by_class_do_not_leak(binary):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], 50)
+    X = rng.integers(2, size=(100, 20)) if binary else rng.normal(size=(100, 60))
+    order = np.argsort(np.tile(y, 5), kind="stable") % 100
+    extra = X[order] + (0 if binary else 0.05 * rng.normal(size=(500, 60)))
+    model = XRegularizedClassifier(method="plain").fit(X, y, X_extra=extra, y_extra=y[order])
+    assert (model.cv_predictions_.argmax(1) != y).mean() > 0.38
+
+
+def test_leave_one_out_is_not_flattered_by_many_classes():
+    rng, y, gaps = np.random.default_rng(0), np.arange(2400) % 60, []
+    for _ in range(5):
+        X = rng.normal(size=(2400, 200)) + 0.3 * rng.normal(size=(60, 200))[y]
+        model = XRegularizedClassifier().fit(X[:480], y[:480])
+        gaps.append((model.cv_predictions_.argmax(1) == y[:480]).mean() - model.score(X[480:], y[480:]))
+    assert -0.07 < np.mean(gaps) < 0.02

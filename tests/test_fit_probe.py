@@ -176,3 +176,18 @@ def test_a_group_column_keeps_images_together(digits, monkeypatch):
     checked = np.isin(fingerprints(images), fingerprints(held[0]))
     assert checked.any()
     assert not set(sites[checked]) & set(sites[~checked])
+
+
+@pytest.mark.parametrize("out", ["copies", "copies.npz"])
+def test_fitting_on_augmented_copies_keeps_those_of_one_image_together(encoders, digits, out):
+    data = digits[0][:60], np.random.default_rng(0).integers(3, size=60)
+    safeaug.augment(data, policy=chain("noise", magnitude=0.02), copies=4, out=out)
+    result = safeaug.fit(out, model=f"linear:{encoders / 'dinov2'}", ops="hue", budget="1h").result
+    assert result["estimate"]["error"] > 0.45
+
+
+def test_a_named_model_is_weighed_against_fine_tuning_and_network_options_mean_a_network(encoders, stripes):
+    options = {"model": encoders / "timm", "ops": "vflip", "budget": "1h"}
+    assert safeaug.audit(stripes, **options).result["choice"]["network"]["count"] == 32
+    result = safeaug.fit(stripes, clean_weight=0, policy="none", **options).result
+    assert (result["choice"], result["model"]["architecture"]["kind"]) == (None, "timm")

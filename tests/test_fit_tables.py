@@ -107,6 +107,7 @@ def test_a_harmful_op_is_found_and_restrained_unless_plain_training_is_asked_for
     assert (plain.verdicts[0]["verdict"], plain.result["shipped"], auto.policy) == ("hurts", "plain", harmful)
     assert plain.result["test"]["error"] > 2 * baseline
     assert auto.result["test"]["error"] < 1.1 * baseline
+    assert auto.result["check"]["forced"] == {key: plain.result["check"][key] for key in auto.result["check"]["forced"]}
     assert safeaug.fit(data, ops="resample:1", **options).result["shipped"] == "baseline"
     assert "<polyline" in (plain.path / "report.html").read_text()
 
@@ -205,7 +206,7 @@ def test_a_sample_keeps_groups_whole_and_classes_in_proportion():
         ("fit data.csv --task ranking", "unknown task"),
         ("fit data.csv --model resnet18", "linear model"),
         ("fit data.csv --size 32", "for images"),
-        ("fit data.csv --method self_training", "not self_training"),
+        ("fit data.csv --method self_training", "is for networks"),
         ("fit data.csv --ops hflip", "unknown op"),
         ("fit data.csv --policy mirror.json", "is for image data"),
         ("fit data.csv --extra narrow.csv", "lack the columns"),
@@ -225,3 +226,46 @@ def test_bad_input_gets_one_message_and_status_2_and_changes_nothing(words, mess
     assert (done.exit_code, done.stdout, done.stderr.count("error: ")) == (2, "", 1)
     assert message in done.stderr
     assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize("op", ["noise", "mix"])
+def test_copies_say_what_they_were_made_from_whether_given_as_data_or_as_extra(op):
+    own = linear_rows(60, 0).assign(target=np.random.default_rng(5).normal(size=60))
+    copies = pd.read_csv(safeaug.augment(own, policy=safeaug.table.chain(op, magnitude=1), copies=8, out="more.csv"))
+    results = [safeaug.fit(own, extra=copies.sample(frac=0.9, random_state=0), ops="offset").result]
+    assert results[0]["verdicts"][0]["verdict"] != "helps"
+    if op == "noise":
+        results += [safeaug.fit(data, ops="offset").result for data in (copies, pd.concat([own, copies]))]
+    assert all(result["estimate"]["error"] > 0.95 * own.target.var(ddof=0) for result in results)
+
+
+def test_the_estimate_weighs_an_oversampled_rare_class_as_rare():
+    rng = np.random.default_rng(0)
+    y = (rng.random(30_000) < 0.01).astype(int)
+    estimate = safeaug.fit((rng.normal(size=(30_000, 3)), y), ops="offset").result["estimate"]
+    assert estimate["per_class"][1]["count"] == y.sum()
+    assert (estimate["error"], estimate["balanced_error"]) == pytest.approx((y.mean(), 0.5))
+
+
+def test_mixed_arrays_and_lists_of_rows_are_tables():
+    frame = linear_rows(60, 0).assign(site=["a", "b"] * 30)
+    X, y = frame.drop(columns="target"), frame.target
+    errors = [
+        safeaug.fit((rows, y), ops="offset").result["estimate"]["error"] for rows in (X, X.values, X.values.tolist())
+    ]
+    assert errors == pytest.approx([errors[0]] * 3)
+
+
+def test_a_smaller_task_has_fewer_classes_rather_than_too_few_examples_of_each():
+    data = Dataset(np.arange(1000), np.arange(1000) // 4, tuple(map(str, range(250))), np.arange(1000))
+    task = data.smaller_task(200, seed=0)
+    assert np.bincount(task.labels).tolist() == [4] * 50
+    assert [int(task.classes[label]) for label in task.labels] == (task.inputs // 4).tolist()
+
+
+def test_the_data_itself_as_extra_rows_does_not_help_even_when_the_audit_takes_a_sample(monkeypatch):
+    monkeypatch.setattr("safeaug.verdicts.exact._MOST_LABELS", 200)
+    data = linear_rows(1000, 0)
+    result = safeaug.audit(data, extra=data.sample(frac=1, random_state=0), ops="noise").result
+    assert (result["audit"]["labels"], result["verdicts"][0]["op"]) == (200, "extra")
+    assert abs(result["verdicts"][0]["change"]) < 0.005

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _FEWEST_GROUPS = 4
+_FEWEST_PER_CLASS = 8
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,17 @@ class Dataset:
         kept = max(min(groups, _FEWEST_GROUPS), groups * most // len(self))
         return self[assign_folds(self, groups, seed) * kept % groups < kept]
 
+    def smaller_task(self, most: int, seed: int) -> Dataset:
+        """As `sample`, but of fewer classes where there would otherwise be too few examples of each to learn from."""
+        if len(self) <= most or most >= _FEWEST_PER_CLASS * len(self.classes):
+            return self.sample(most, seed)
+        order = np.random.default_rng(seed).permutation(len(self.classes))
+        sizes = np.minimum(np.bincount(self.labels, minlength=len(order)), _FEWEST_PER_CLASS)[order]
+        kept = np.sort(order[: max(2, np.searchsorted(sizes.cumsum(), most, "right"))])
+        part = self[np.isin(self.labels, kept)]
+        classes = tuple(self.classes[label] for label in kept)
+        return Dataset(part.inputs, np.searchsorted(kept, part.labels), classes, part.groups).sample(most, seed)
+
 
 @dataclass(frozen=True)
 class Foreign:
@@ -50,9 +62,9 @@ class Foreign:
     rows: np.ndarray
     ties: np.ndarray
 
-    def apart_from(self, held: Dataset) -> Dataset:
-        """Those that a model may learn from if it is to be scored on `held`."""
-        return self.data[np.setdiff1d(np.arange(len(self.data)), self.rows[np.isin(self.ties, held.groups)])]
+    def beside(self, own: Dataset) -> np.ndarray:
+        """The rows that may join `own`: those that would not give away an example which is missing from it."""
+        return np.setdiff1d(np.arange(len(self.data)), self.rows[~np.isin(self.ties, own.groups)])
 
 
 def fingerprints(inputs: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
 from safeaug.image.read.arrays import check_size
+from safeaug.image.read.locating import COPIES_MARK
 from safeaug.image.read.pictures import is_image_name
 from safeaug.jobs.modalities import IMAGES, TABLE, modality_of, policy_for
 from safeaug.jobs.options import MAX_SIZE, PolicyOption, check_seed, find_policy, whole_number
@@ -149,6 +150,7 @@ def _write_folder(source: Source, policy: Policy, copies: int, seed: int, path: 
         raise InputError(f"these classes cannot be the names of folders: {listing(unfit)}; write to a .npz instead")
     for folder in (path, *folders.values()):
         folder.mkdir()
+    (path / COPIES_MARK).touch()
     files = source.paths
 
     def write(row: int, image: np.ndarray) -> None:

@@ -33,8 +33,8 @@ from safeaug.verdicts.exact import held_out_scores
 from safeaug.verdicts.scores import Scores, score
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
-_SIDES = (112, 140, 168, 196, 224)  # Below half of the size that they were trained at, encoders see little.
-_MOST_DECODED_BYTES = 2 << 30
+_SIDES = (112, 140, 168, 196, 224)
+_MOST_DECODED_BYTES = 1 << 30
 _AUDIT_VIEWS = 1500  # The fewest that make an audit worth having; beyond them, larger images are the better buy.
 _TRIAL_SHARE = 0.08  # Of the time left, for each of the two.
 _TRIAL_LABELS = 200, 1000
@@ -50,17 +50,23 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
     if not isinstance(model, str | PathLike):
         raise InputError(f"the model must be a name, a folder or an nn.Module, got {type(model).__name__}")
     way, name = _parse(str(model))
-    if way == "small" or (not name and way == "auto" and job.settings.method == "self_training"):
+    if way == "auto" and job.settings.needs_network:
+        way = "finetune" if name else "small"
+    if way == "small":
         return _training(job, Small()), None
     if way == "auto" and not name:
         return _auto(job)
     pretrained = Pretrained.fetch(name or DEFAULT_ENCODER)
-    if way == "finetune" or (way == "auto" and job.settings.method == "self_training"):
+    if way == "finetune":
         return _training(job, pretrained), None
-    labeled, encoder = _encoded(job, pretrained, _side(job, pretrained) or _SIDES[0])
-    if way == "linear":
-        return _probing(job, labeled, encoder), None
-    return _weigh(job, labeled, encoder, pretrained)
+    # Few encoders take smaller images as well as the default one does, so size comes before the audit.
+    labeled, encoder = _encoded(job, pretrained, _side(job, pretrained, audit=not name) or _sides(job, pretrained)[0])
+    if way == "auto":
+        seconds = _TRIAL_STEPS[0] * 3 * pretrained.batch_size * encoder.seconds_each  # A step costs three passes.
+        if job.journal.decide("time to fine-tune", lambda: seconds < _TRIAL_SHARE * job.clock.left):
+            return _weigh(job, labeled, encoder, pretrained)
+        job.notes.append("Fine-tuning was not tried, since it is too slow for the budget; finetune:NAME insists on it.")
+    return _probing(job, labeled, encoder), None
 
 
 def _parse(model: str) -> tuple[str, str]:
@@ -93,21 +99,27 @@ def _auto(job: Job) -> tuple[Learning, dict[str, Any] | None]:
     return _weigh(job, *_encoded(job, pretrained, side), Small())
 
 
-def _side(job: Job, pretrained: Pretrained) -> int:
+def _sides(job: Job, pretrained: Pretrained) -> list[int]:
+    sides = [side for side in _SIDES if side <= pretrained.longest] or [pretrained.longest]
+    return sides if job.settings.size is None else [max(job.settings.size, sides[0])]
+
+
+def _side(job: Job, pretrained: Pretrained, *, audit: bool = True) -> int:
     """The largest size at which the encoder gets through its work in time; 0 if it cannot do even the least."""
 
     def affordable() -> int:
         timed = Frozen.fitting(pretrained, _SIDES[0])
         per_pixel = Encoder(timed, find_device(job.device)).seconds_each / prod(timed.size)
-        labels, tested = len(job.labeled_part), len(job.test_part or ())
-        sides = [side for side in _SIDES if side <= pretrained.longest] or [pretrained.longest]
-        sides = sides if job.settings.size is None else [max(job.settings.size, sides[0])]
-        work = labels + tested + min(_AUDIT_VIEWS, labels * len(job.trials))
+        labels, tested, extra = (len(part or ()) for part in (job.labeled_part, job.test_part, job.extra_part))
+        work = labels + tested + min(extra, _AUDIT_VIEWS) + audit * min(_AUDIT_VIEWS, labels * len(job.trials))
+        sides = _sides(job, pretrained)
 
         def fits(side: int, images: int) -> bool:
             return images * per_pixel * prod(Frozen.fitting(pretrained, side).size) < 0.75 * job.clock.left
 
-        ample = [side for side in sides if fits(side, work) and 3 * side**2 * (labels + tested) < _MOST_DECODED_BYTES]
+        ample = [
+            side for side in sides if fits(side, work) and 3 * side**2 * (labels + tested + extra) < _MOST_DECODED_BYTES
+        ]
         return max(ample, default=sides[0] * int(fits(sides[0], 2 * min(labels, _TRIAL_LABELS[0]) + tested)))
 
     return job.journal.decide("encoder side", affordable)
@@ -143,9 +155,9 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
         job.announce("Weighing a probe against a network")
         fewest, most = _TRIAL_LABELS
         labels = int(np.clip(_TRIAL_SHARE * job.clock.left / encoder.seconds_each, fewest, most))
-        probe = Probe(encoder, labeled.data.sample(labels, derive(job.settings.seed, 40)))
+        probe = Probe(encoder, labeled.data.smaller_task(labels, derive(job.settings.seed, 40)))
         ours, theirs = held_out_scores(probe, probe.anchor.fit), _pilot(job, network, shrunk)
-        wins = theirs is None or ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean()
+        wins = ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean()
         figures = {"probe": _figures(encoder.name, ours), "network": _figures(network.name, theirs)}
         return {"chosen": "probe" if wins else "network", **figures}
 
@@ -157,16 +169,13 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
     return _training(job, rival, labeled if unchanged else None), evidence
 
 
-def _pilot(job: Job, network: Network, labeled: Labeled) -> Scores | None:
-    """A short training with small shifts, scored on the check labels; None if time allows too few steps to tell."""
+def _pilot(job: Job, network: Network, labeled: Labeled) -> Scores:
+    """A short training with small shifts, scored on the check labels."""
     clock, held, data = job.clock.share(_TRIAL_SHARE), job.held_out(labeled, []), labeled.data
-    fewest, usual = _TRIAL_STEPS
-    if isinstance(network.architecture, Pretrained) and fewest * network.cost(data).step > clock.seconds:
-        return None
     policy: Policy = replace(job.policy(labeled), stages=(Stage.of(trials("crop")[0].step),))
     seen, check, size = data[~held], data[held], network.architecture.batch_size
     objective = plain(Examples(seen.inputs, seen.labels), policy, batch_size=size)
-    pace = Pace(max(usual, 20 * len(seen) // size), clock)
+    pace = Pace(max(_TRIAL_STEPS[1], 20 * len(seen) // size), clock)
     logits = network.logits(network.train(objective, pace, seed=derive(job.settings.seed, 41)), check.inputs)
     return score(logits, check.labels, temperature(logits, check.labels))
 
@@ -180,7 +189,5 @@ def _shrunk(labeled: Labeled, longest: int) -> Labeled:
     return replace(labeled, data=Dataset(inputs, data.labels, data.classes, data.groups), format=small)
 
 
-def _figures(name: str, scores: Scores | None) -> dict[str, Any]:
-    if scores is None:
-        return {"name": name, "brier": None, "error": None, "count": 0}
+def _figures(name: str, scores: Scores) -> dict[str, Any]:
     return {"name": name, "brier": scores.loss.mean(), "error": scores.error.mean(), "count": len(scores.loss)}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from safeaug.core.budget import Clock, Journal, parse_budget
 from safeaug.jobs.job import Given, Job
-from safeaug.jobs.modalities import modality_of
+from safeaug.jobs.modalities import IMAGES, modality_of
 from safeaug.jobs.options import PolicyOption, check_ops, check_seed, check_size, data_name, find_policy, number
 from safeaug.jobs.outputs import Place, read_result, run_folder
 from safeaug.jobs.progress import progress_bar
@@ -84,8 +85,15 @@ def _run(job: Job, folder: Path) -> None:
     from safeaug.jobs.learning import choose_learning
     from safeaug.jobs.writing import write_run
 
-    learning, choice = choose_learning(job)
-    result, policy, weights = learning.fit()
+    with ExitStack() as stack:
+        if job.modality is IMAGES:
+            import torch
+
+            from safeaug.train.hardware import threads
+
+            stack.enter_context(threads(job.journal.decide("threads", torch.get_num_threads)))
+        learning, choice = choose_learning(job)
+        result, policy, weights = learning.fit()
     labeled = learning.inputs.labeled
     if "test" in result:
         result["test"]["unknown_classes"] = learning.inputs.unknown_classes

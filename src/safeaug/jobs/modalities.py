@@ -103,7 +103,7 @@ class Table:
         return Target(classes).encode(labels)
 
     def bytes_each(self, format: Any) -> int:
-        return 8 * format.features(format.typical[None]).size
+        return 8 * format.width
 
     def store(self, format: Any) -> dict[str, Any]:
         return format.to_dict()

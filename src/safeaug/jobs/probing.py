@@ -1,13 +1,14 @@
 """`fit` and `audit` with a probe: a table's columns, or a frozen encoder, under the closed forms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
@@ -21,10 +22,11 @@ from safeaug.linear.problem import Extra
 from safeaug.verdicts import exact
 from safeaug.verdicts.choose import choose_for_probe
 from safeaug.verdicts.scores import score
-from safeaug.verdicts.verdict import Audit
+from safeaug.verdicts.verdict import EXTRA, Audit
 
 _LABELS_SHARE = 0.6  # Of the time, at most, for the features of the labelled examples.
 _AUDIT_SHARE = 0.7
+_EXTRA_SHARE = 0.5  # Of the audit's time.
 _SLACK = 1.25
 _POOL_ROWS_PER_FEATURE = 20  # More would hardly change their moment.
 _LEAST_SHARE = 0.02  # If the extra rows' fits get less weight than this, they are dropped.
@@ -37,14 +39,18 @@ class Probing:
     features: Features
 
     def __post_init__(self) -> None:
-        settings = self.job.settings
-        if settings.method == "self_training":
-            raise InputError("a linear model offers the methods auto, plain and xreg, but not self_training")
-        if settings.clean_weight == 0:
-            raise InputError("a linear model always fits the original examples, so its clean weight must be above 0")
+        if option := self.job.settings.needs_network:
+            raise InputError(f"{option} is for networks, and this is a linear model; leave it out")
+        if self.inputs.labeled.validation.any():
+            self.job.notes.append("The validation split joined the other labels, since each is left out in turn.")
 
     def audit(self, clock: Clock, data: Dataset | None = None) -> tuple[Audit, Policy]:
-        job, blank = self.job, self.job.policy(self.inputs.labeled)
+        job, blank, verdicts = self.job, self.job.policy(self.inputs.labeled), []
+        if (extra := self.inputs.extra) is not None:
+            job.announce("Auditing: extra")
+            most = self._affordable_rows("extra rows audited", self._probe, clock.share(_EXTRA_SHARE))
+            rows = self._probe.foreign(extra, most=most, seed=derive(job.settings.seed, 31))
+            verdicts.append(exact.judge(self._probe, EXTRA, rows))
         found = exact.audit(
             self.features,
             data or self.inputs.labeled.data,
@@ -53,22 +59,20 @@ class Probing:
             seed=job.settings.seed,
             clock=clock,
             journal=job.journal,
-            extra=self.inputs.extra,
             announce=job.announce,
         )
-        return found, choose_for_probe(found.ops, blank)
+        return found._replace(verdicts=verdicts + found.verdicts), choose_for_probe(found.verdicts, blank)
 
     def fit(self) -> Trained:
         job, (labeled, _, test, _) = self.job, self.inputs
-        job.announce("Fitting the baseline")
-        probe = Probe(self.features, self._affordable_labels())
+        pool = self._read_pool()
+        job.check_fingerprint(self.inputs, pool)
+        probe = self._probe
         before, work = job.clock.used + self._reserve, job.work_clock(self._reserve)
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
             policy = job.policy(labeled, job.settings.policy)
-        wanted = any(policy.steps()) or self.inputs.extra is not None
-        pool = self._pool(probe, wanted)
-        job.check_fingerprint(self.inputs, pool)
+        pool = self._if_needed(pool, any(policy.steps()) or (found.extra is not None and found.extra.may_help))
 
         job.announce("Fitting with the augmented copies")
         pool_features = None if pool is None else self.features(pool)
@@ -83,15 +87,17 @@ class Probing:
         fits = fit, probe.anchor.fit
         thetas = [probe.calibrated(one)[0] for one in fits]
         ours, theirs = (exact.held_out_scores(probe, one).error for one in fits)
-        result = {
+        result: dict[str, Any] = {
             "shipped": shipped,
             **summaries.audit_summary(found, before=before, share=_AUDIT_SHARE),
-            "estimate": summaries.errors(ours, probe.scored, theirs),
+            "estimate": summaries.errors(ours, probe.scored, theirs, probe.importance),
             **({} if test is None else {"test": self._test(test, thetas)}),
             "check": check,
             "training": {"labels": len(probe.data), "copies": used[0], "extra": used[1], "shares": fit.shares},
             "model": {"name": self.features.name, "architecture": self.features.describe(), "temperature": 1.0},
         }
+        if missed := [row["class"] for row in result["estimate"]["per_class"] if row["error"] == 1]:
+            job.notes.append(f"Once left out, no example of these classes was recognised: {listing(missed)}.")
         kept = policy if used[0] else job.policy(labeled)
         return Trained(result, kept, serialise(self.features.state(thetas[0]), labeled.fingerprints))
 
@@ -100,53 +106,70 @@ class Probing:
         """Seconds for the test data and the report."""
         return 2 + _SLACK * self.features.seconds_each * len(self.inputs.test or ())
 
-    def _affordable_labels(self) -> Dataset:
+    @cached_property
+    def _probe(self) -> Probe:
+        """Of all the labels, if time allows."""
         job, data = self.job, self.inputs.labeled.data
+        job.announce("Fitting the baseline")
         seconds = _LABELS_SHARE * job.work_clock(self._reserve).seconds
         most = job.journal.decide("labels", lambda: max(200, int(seconds / max(self.features.seconds_each, 1e-9))))
         sample = data.sample(most, derive(job.settings.seed, 30))
         if len(sample) < len(data):
             job.notes.append(f"Time allowed a random {len(sample):,} of the {len(data):,} labels; raise --budget.")
-        return sample
+        return Probe(self.features, sample)
 
-    def _pool(self, probe: Probe, wanted: bool) -> np.ndarray | None:
-        job, noun = self.job, self.job.modality.noun
-        if job.pool_parts and (job.settings.method == "plain" or not wanted):
-            cause = "the method is 'plain'" if wanted else "there was no augmentation for them to restrain"
-            job.notes.append(f"The unlabeled {noun} went unused, since {cause}.")
+    def _read_pool(self) -> np.ndarray | None:
+        if self.job.settings.method == "plain":
             return None
-        most = max(1000, _POOL_ROWS_PER_FEATURE * probe.width)
-        pool = job.read_pool(self.inputs, self.features.seconds_each, most)
-        if pool is None and wanted and job.settings.method != "plain":
+        return self.job.read_pool(
+            self.inputs, self.features.seconds_each, max(1000, _POOL_ROWS_PER_FEATURE * self.features.width)
+        )
+
+    def _if_needed(self, pool: np.ndarray | None, needed: bool) -> np.ndarray | None:
+        job, noun, plain = self.job, self.job.modality.noun, self.job.settings.method == "plain"
+        if job.pool_parts and (plain or not needed):
+            cause = "the method is 'plain'" if plain else "there was no augmentation for them to restrain"
+            job.notes.append(f"The unlabeled {noun} went unused, since {cause}.")
+        elif pool is None and needed and not plain:
             job.notes.append(f"X-regularization was not used, since it needs unlabeled {noun} (--unlabeled).")
-        return pool
+        return pool if needed else None
+
+    def _affordable_rows(self, name: str, probe: Probe, clock: Clock) -> int:
+        """How many more rows can get their features, and be fitted, in time."""
+        embedded = clock.left / _SLACK / max(self.features.seconds_each, 1e-9)
+        most = min(embedded, probe.copies_within(clock.left / 3), 5 * self.features.most_copies)
+        return self.job.journal.decide(name, lambda: max(100, int(most)))
 
     def _extra_rows(self, probe: Probe, policy: Policy, found: Audit, clock: Clock) -> tuple[Extra | None, ...]:
         """The policy's copies, and the user's extra examples unless they hurt, as far as time allows."""
         job, features, extra = self.job, self.features, self.inputs.extra
-        in_time = clock.left / _SLACK / max(features.seconds_each, 1e-9)
-        most = job.journal.decide("extra rows", lambda: max(100, int(min(in_time, 5 * features.most_copies))))
+        most = self._affordable_rows("extra rows", probe, clock)
         copies = foreign = None
         if extra is not None and found.extra is not None and found.extra.may_help:
-            foreign = probe.foreign(extra, most=most // (1 + any(policy.steps())), seed=derive(job.settings.seed, 31))
-            most -= len(foreign.rows)
-            if len(foreign.rows) < len(extra.data):
-                job.notes.append(f"Time allowed a random {len(foreign.rows):,} of the {len(extra.data):,} extra ones.")
+            wanted = max(most // (1 + any(policy.steps())), job.journal.recall("extra rows audited"))
+            foreign = probe.foreign(extra, most=wanted, seed=derive(job.settings.seed, 31))
+            if wanted < len(extra.data):
+                job.notes.append(f"Time allowed a random {wanted:,} of the {len(extra.data):,} extra examples.")
         if any(policy.steps()):
-            count, share = min(most, 2 * features.most_views * len(probe.data)), job.settings.clean_weight or 0.5
+            count, share = (
+                min(most // (1 + (foreign is not None)), 2 * features.most_views * len(probe.data)),
+                job.settings.clean_weight or 0.5,
+            )
             copies = probe.copies(policy, count, seed=derive(job.settings.seed, 32), clean_weight=share)
         return copies, foreign
 
     def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> tuple[Fit, dict[str, Any], str]:
         """The fit to ship, its check against the baseline, and its name."""
         settings = self.job.settings
-        named = settings.method == "plain" or (settings.method == "xreg" and pool is not None)
-        methods = (settings.method,) if named else METHODS
+        method = "plain" if settings.method == "xreg" and pool is None else settings.method
+        methods = METHODS if method == "auto" else (method,)
         fit = probe.anchor.blend(extra, pool, methods=methods, penalty=settings.unlabeled_weight)
-        comparison, name = exact.against_anchor(probe, fit), "xreg" if "xreg" in fit.shares else "plain"
-        check = {"candidate": name, **summaries.changes(comparison, exact.metric(probe.data))}
-        spurned = fit.shares.get("baseline", 0) > 1 - _LEAST_SHARE or comparison.verdict == "hurts"
-        if spurned and settings.policy == "auto" and "baseline" in fit.shares:
+        comparison, metric = exact.against_anchor(probe, fit), exact.metric(probe.data)
+        name = "xreg" if fit.shares.get("xreg", 0) >= _LEAST_SHARE else "plain"
+        check = {"candidate": name, **summaries.changes(comparison, metric)}
+        if method == "auto" and settings.policy != "auto":
+            check["forced"] = summaries.changes(exact.against_anchor(probe, probe.anchor.plain(extra)), metric)
+        elif method == "auto" and (fit.shares["baseline"] > 1 - _LEAST_SHARE or comparison.verdict == "hurts"):
             return probe.anchor.fit, check, "baseline"
         return fit, check, name
 

@@ -162,7 +162,7 @@ class Procedure:
 
     def _objective(self, method: str, data: Dataset, pool: Examples | None = None) -> Objective:
         if (extra := self.method.extra) is not None and method != "baseline":
-            data += extra.data if data is self.data else extra.apart_from(self._check)
+            data += extra.data[extra.beside(data)]
         labeled = Examples(data.inputs, data.labels)
         options: dict[str, Any] = {"batch_size": self.network.architecture.batch_size}
         if method == "baseline":

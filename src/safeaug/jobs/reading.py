@@ -1,5 +1,7 @@
 """From the user's data to decoded, checked data sets. Every file that will be used is read here, before training."""
 
+import itertools
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -111,7 +113,9 @@ def read_known(
 
 
 def read_extra(part: Any, labeled: Labeled, notes: list[str]) -> Foreign:
-    """The extra examples, each tied to the user's group that its own group cell names, or that it is a copy of."""
+    """The extra examples, each tied to the user's group that its own group cell names, or that it was made from."""
+    from safeaug.linear.relatives import repetitions
+
     modality, own = labeled.modality, labeled.data
     data, _ = read_known(modality, part, "extra", own.classes, labeled.format, notes)
     if len(data) < len(part):
@@ -120,6 +124,10 @@ def read_extra(part: Any, labeled: Labeled, notes: list[str]) -> Foreign:
     pairs = [(row, copied[key]) for row, key in enumerate(fingerprints(data.inputs).tolist()) if key in copied]
     named = labeled.named_groups
     pairs += [(row, named[name]) for row, name in enumerate(part.groups or ()) if name in named]
+    training = own.groups[~labeled.validation].tolist()
+    made_from = [(row, int(at)) for row, cell in enumerate(part.origins or ()) for at in re.findall(r"\d{1,9}", cell)]
+    made_from += [pair for order in repetitions(own.labels[: len(training)], data.labels) for pair in enumerate(order)]
+    pairs += [(row, training[at]) for row, at in made_from if at < len(training)]
     rows, ties = zip(*pairs, strict=True) if pairs else ((), ())
     return Foreign(data, np.array(rows, dtype=np.intp), np.array(ties, dtype=own.groups.dtype))
 
@@ -169,7 +177,7 @@ def _labeled(
     prints, groups = _groups(modality, inputs, part)
     data = Dataset(inputs, modality.encode(part.labels, classes), classes, groups)
     if (count := len(np.unique(groups))) < FEWEST_LABELS:
-        what = f"different labelled {noun}" if part.groups is None else "groups"
+        what = f"different labelled {noun}" if part.groups is None and part.origins is None else "groups"
         raise InputError(f"there are only {count} {what}; at least {FEWEST_LABELS} are needed")
     if copies := len(prints) - len(np.unique(prints)):
         notes.append(f"{copies:,} labelled {noun} are copies of others; no split parts them.")
@@ -180,7 +188,7 @@ def _labeled(
 
 
 def _groups(modality: Modality, inputs: np.ndarray, part: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The fingerprints that mark copies; and groups that join the copies, and the examples with one group cell."""
+    """The fingerprints that mark copies; and groups that join the copies, augmented or not, and equal group cells."""
     from safeaug.linear.relatives import connected, repeats_by_chance
 
     by_chance = modality is TABLE and repeats_by_chance(inputs)
@@ -188,4 +196,8 @@ def _groups(modality: Modality, inputs: np.ndarray, part: Any) -> tuple[np.ndarr
     prints = groups[:0] if by_chance else groups
     if part.groups is not None:
         groups = connected(groups, np.array([f"={name}" if name else str(at) for at, name in enumerate(part.groups)]))
+    if part.origins is not None:
+        # Examples with no origin are the originals, in the order that the copies count them.
+        originals = map(str, itertools.count())
+        groups = connected(groups, np.array([cell.partition("+")[0] or next(originals) for cell in part.origins]))
     return prints, groups

@@ -54,7 +54,7 @@ class Run:
         from safeaug.jobs.weights import damaged, stored_state
 
         theta = stored_state(self.path).get("coefficients", np.empty(0))
-        if theta.shape != (format.features(format.typical[None]).size + 1, len(self.classes) or 1):
+        if theta.shape != (format.width + 1, len(self.classes) or 1):
             raise damaged(self.path, "its coefficients do not match its columns")
         return theta
 

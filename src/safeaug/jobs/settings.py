@@ -9,9 +9,9 @@ from typing import Any
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
+from safeaug.table.roles import TASKS
 
 METHODS = ("auto", "plain", "xreg", "self_training")
-TASKS = ("auto", "classification", "regression")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise unknown("method", self.method, METHODS)
+        if not isinstance(self.target, str | int | None) or not isinstance(self.group, str | int | None):
+            raise InputError("the target and the group must be names of columns; add the values to the table as one")
         if self.task not in TASKS:
             raise unknown("task", self.task, TASKS)
         if self.pseudo_labels not in ("hard", "soft"):
@@ -44,6 +46,16 @@ class Settings:
             raise InputError(f"the clean weight must be at least 0 and below 1, got {self.clean_weight!r}")
         if self.unlabeled_weight is not None and not 0 < self.unlabeled_weight < float("inf"):
             raise InputError(f"the unlabeled weight must be above 0 and finite, got {self.unlabeled_weight!r}")
+
+    @property
+    def needs_network(self) -> str | None:
+        """An option that is set and that a probe cannot honour."""
+        options = {
+            "--method self_training": self.method == "self_training",
+            "--clean-weight 0": self.clean_weight == 0,
+            "--pseudo-labels soft": self.pseudo_labels == "soft",
+        }
+        return next((option for option, given in options.items() if given), None)
 
     def to_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -58,7 +70,7 @@ class Settings:
         default = Settings().to_json()
         stored = {**default, **earlier["settings"]}
         for name, value in self.to_json().items():
-            if value != default[name] and value != stored[name]:
+            if value != default[name] and stored[name] not in (value, f"finetune:{value}"):
                 raise InputError(f"a repeat takes its options from the earlier run, whose {name} differs; leave it out")
         if stored["model"] is None and self.to_json()["model"] is not None:
             raise InputError("the earlier run trained your own nn.Module; pass it again, with the same initial weights")

@@ -10,14 +10,17 @@ from safeaug.verdicts.intervals import LEVEL, Comparison, error_rate, mean_squar
 from safeaug.verdicts.verdict import Audit, Verdict
 
 
-def errors(wrong: np.ndarray, data: Dataset, baseline_wrong: np.ndarray | None = None) -> dict[str, Any]:
+def errors(
+    wrong: np.ndarray, data: Dataset, baseline_wrong: np.ndarray | None = None, importance: np.ndarray | None = None
+) -> dict[str, Any]:
     """The error with its interval, the mean of the classes' errors, and each class's; and the baseline's if given.
 
-    Without classes, `wrong` holds squared errors.
+    Without classes, `wrong` holds squared errors. `importance` weighs the examples of an uneven sample.
     """
     models = {"error": wrong} if baseline_wrong is None else {"error": wrong, "baseline_error": baseline_wrong}
-    _, low, high = (error_rate if data.classes else mean_square)(wrong, data.groups)
-    overall = {**{key: float(marks.mean()) for key, marks in models.items()}, "low": low, "high": high}
+    weights = np.ones(len(data)) if importance is None else importance
+    _, low, high = (error_rate if data.classes else mean_square)(weights * wrong, data.groups)
+    overall = {**{key: float((weights * marks).mean()) for key, marks in models.items()}, "low": low, "high": high}
     if not data.classes:
         variance = float(data.labels.var())
         return {**overall, "balanced_error": None, "variance": variance, "count": len(data), "per_class": []}
@@ -60,6 +63,6 @@ def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any
         }
 
     method = {"labels": len(found.data), **found.method, "level": LEVEL}
-    control = found.control and errors(found.control.error.mean(0), found.data)
+    control = found.control and errors(found.control.error.mean(0), found.data, importance=found.importance)
     summary = {"learner": found.learner, **method, "control": control}
     return {"verdicts": list(map(entry, found.verdicts)), "audit": summary}

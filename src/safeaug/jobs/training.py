@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign
@@ -17,7 +16,7 @@ from safeaug.jobs.procedure import Method, Outcome, Procedure
 from safeaug.jobs.weights import serialise
 from safeaug.learners.network import Network, state_of
 from safeaug.linear.relatives import find_sources
-from safeaug.train import hardware, loop
+from safeaug.train import loop
 from safeaug.verdicts.audit import audit
 from safeaug.verdicts.choose import choose_policy
 from safeaug.verdicts.verdict import Audit
@@ -54,10 +53,6 @@ class Training:
         return found, choose_policy(found.ops, blank)
 
     def fit(self) -> Trained:
-        with hardware.threads(self.job.journal.decide("threads", torch.get_num_threads)):
-            return self._fit()
-
-    def _fit(self) -> Trained:
         job, settings, network, (labeled, _, test, _) = self.job, self.job.settings, self.network, self.inputs
         data, cost = labeled.data, network.cost(labeled.data)
         pool = self._pool(cost.example)

@@ -20,14 +20,19 @@ class Columns:
     most_views: int = 8
 
     @property
+    def width(self) -> int:
+        return self.schema.width
+
+    @property
     def most_copies(self) -> int:
-        return min(copies_in_a_second(self(self.schema.typical[None]).shape[1]), 40_000)
+        return min(copies_in_a_second(self.width), 40_000)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return self.schema.features(inputs)
 
-    def augment(self, data: Dataset, policy: Policy, seed: int, view: int) -> tuple[np.ndarray, Any]:
-        return augment(policy, self.schema, data.inputs, data.labels, seed=seed, view=view)
+    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
+        values, mixing = augment(policy, self.schema, data.inputs, data.labels, seed=seed, view=view)
+        return values[rows], mixing[rows]
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "linear"}

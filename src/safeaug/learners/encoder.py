@@ -1,5 +1,6 @@
 """A frozen image encoder's outputs as a probe's features. Each different image is embedded once."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, fingerprints
 from safeaug.core.policy import Policy
 from safeaug.learners.network import state_of
-from safeaug.learners.probe import copies_in_a_second
+from safeaug.learners.probe import CHUNK_BYTES, copies_in_a_second
 from safeaug.train import loop
 from safeaug.train.pretrained import Frozen
 
@@ -39,13 +40,16 @@ class Encoder:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         keys = fingerprints(inputs).tolist()
         new = {key: row for row, key in enumerate(keys) if key not in self._cache}
-        found = dict(zip(new, self._embed(inputs[list(new.values())]) if new else (), strict=True))
+        rows, size = list(new.values()), max(1, CHUNK_BYTES // inputs[0].nbytes)
+        parts = (self._embed(inputs[rows[start : start + size]]) for start in range(0, len(rows), size))
+        found = dict(zip(new, chain.from_iterable(parts), strict=True))
         if (len(self._cache) + len(found)) * self.width * 4 <= _MOST_CACHED_BYTES:
             self._cache.update(found)
         return np.array([found[key] if key in found else self._cache[key] for key in keys], dtype=np.float64)
 
-    def augment(self, data: Dataset, policy: Policy, seed: int, view: int) -> tuple[np.ndarray, Any]:
-        return policy(data.inputs, seed=seed, view=view), sparse.eye_array(len(data), format="csr")
+    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
+        copies = policy(data.inputs[rows], seed=seed, index=rows, view=view)
+        return copies, sparse.eye_array(len(data), format="csr")[rows]
 
     def describe(self) -> dict[str, Any]:
         return self.architecture.describe()

@@ -1,19 +1,21 @@
 """The learner that fits fixed features in closed form, and scores each label by exact leave-one-out."""
 
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
+from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
-from safeaug.linear.blending import MOST_SCORED, Anchor, Fit
-from safeaug.linear.calibration import Head
+from safeaug.linear.blending import Anchor, Fit
+from safeaug.linear.calibration import calibrate
 from safeaug.linear.problem import Extra, Problem
 from safeaug.linear.relatives import find_sources, same_value
 
+CHUNK_BYTES = 1 << 26
 _DRAWS_PER_COPY = 4
 
 
@@ -23,6 +25,9 @@ class Features(Protocol):
     @property
     def name(self) -> str:
         """What a verdict says it rests on."""
+
+    @property
+    def width(self) -> int: ...
 
     @property
     def seconds_each(self) -> float:
@@ -39,8 +44,8 @@ class Features(Protocol):
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """(n, d) float64 features."""
 
-    def augment(self, data: Dataset, policy: Policy, seed: int, view: int) -> tuple[np.ndarray, Any]:
-        """A copy of each input, and the sparse (n, n) proportions in which it mixes the examples."""
+    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
+        """A copy of the inputs at `rows`, and the sparse (rows, n) proportions in which it mixes the examples."""
 
     def describe(self) -> dict[str, Any]:
         """What a run stores in order to compute the features again, as JSON."""
@@ -59,40 +64,44 @@ class Probe:
 
     def __init__(self, features: Features, data: Dataset) -> None:
         self.features, self.data = features, data
-        self._problem = Problem.of(
-            features(data.inputs), self._targets(data), groups=data.groups, most_scored=MOST_SCORED
-        )
-        self.width = self._problem.rows.shape[1]
-        self.scored = data[self._problem.scored]
-        """The examples that fits give held-out predictions for."""
+        classes = data.labels if data.classes else None
+        self._problem = Problem.of(features(data.inputs), self._targets(data), groups=data.groups, classes=classes)
+        stopwatch = Clock(0)
+        self.anchor = Anchor(self._problem)
+        self._anchor_seconds = stopwatch.used
+        self._baseline = self._calibrate(self.anchor.fit)
+        self.scored = data if len(self._problem.scored) == len(data) else data[self._problem.scored]
+        self.importance = self._problem.importance
+        """The examples that fits give held-out predictions for, and their weights in a mean over all examples."""
 
-    @cached_property
-    def anchor(self) -> Anchor:
-        return Anchor(self._problem)
+    def copies_within(self, seconds: float) -> int:
+        """How many extra rows one fit can take in that time. With large groups, its cost grows as their square."""
+        return int(len(self.data) * max(np.sqrt(max(seconds, 0) / max(self._anchor_seconds, 1e-6)) - 1, 0.1))
 
     def copies(self, policy: Policy, count: int, *, seed: int, clean_weight: float = 0.5) -> Extra | None:
         """Up to `count` augmented copies, which share the weight that `clean_weight` leaves; None if nothing changes.
 
         Copies that equal their originals are dropped, since those have their own share.
         """
-        inputs, mixings, wanted = [], [], count
-        for view in range(_DRAWS_PER_COPY * -(-count // len(self.data))):
-            after, mixing = self.features.augment(self.data, policy, seed, view)
-            same = (after == self.data.inputs) | (after != after)
-            changed = np.random.default_rng(derive(seed, view)).permutation(len(after))
-            changed = np.sort(changed[~same.reshape(len(same), -1).all(1)[changed]][:wanted])
-            inputs.append(after[changed])
-            mixings.append(mixing[changed])
+        rows, mixings, wanted = [], [], count
+        for view, chunk in self._chunks(count, seed):
+            after, mixing = self.features.augment(self.data, policy, chunk, seed, view)
+            same = (after == self.data.inputs[chunk]) | (after != after)
+            if len(changed := np.flatnonzero(~same.reshape(len(same), -1).all(1))[:wanted]):
+                rows.append(self.features(after[changed]))
+                mixings.append(mixing[changed])
             if not (wanted := wanted - len(changed)):
                 break
-        if wanted == count:
+        if not rows:
             return None
         weight = (1 - clean_weight) / clean_weight * len(self.data) / max(count - wanted, min(count, len(self.data)))
-        return self._problem.copies(self.features(np.concatenate(inputs)), sparse.vstack(mixings, "csr"), weight)
+        return self._problem.copies(np.vstack(rows), sparse.vstack(mixings, "csr"), weight)
 
-    def foreign(self, extra: Foreign, *, most: int, seed: int) -> Extra:
+    def foreign(self, extra: Foreign, *, most: int, seed: int) -> Extra | None:
         """Up to `most` of the examples, each weighing as much as one of the user's own."""
-        kept = np.sort(np.random.default_rng(seed).permutation(len(extra.data))[:most])
+        kept = np.sort(np.random.default_rng(seed).permutation(extra.beside(self.data))[:most])
+        if not len(kept):
+            return None
         data, problem = extra.data[kept], self._problem
         rows, pick = self.features(data.inputs), sparse.eye_array(len(extra.data), format="csr")
         known = pick[kept] @ pick[extra.rows].T @ same_value(extra.ties, self.data.groups)
@@ -101,10 +110,17 @@ class Probe:
 
     def calibrated(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The fit's coefficients and held-out outputs, as calibrated logits if there are classes."""
-        if not self.data.classes:
-            return fit.theta, fit.held_out
-        head = Head.fit(fit.held_out, self.scored.labels, np.ones(len(self.scored)), self.scored.groups)
-        return head.after(fit.theta), head.logits
+        return self._baseline if fit is self.anchor.fit else self._calibrate(fit)
+
+    def _chunks(self, count: int, seed: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Views, and the examples to augment for each: in random order, and few enough at a time to fit in memory."""
+        size = max(1, CHUNK_BYTES // self.data.inputs[0].nbytes)
+        for view in range(_DRAWS_PER_COPY * -(-count // len(self.data))):
+            order = np.random.default_rng(derive(seed, view)).permutation(len(self.data))
+            yield from ((view, order[start : start + size]) for start in range(0, len(order), size))
+
+    def _calibrate(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+        return calibrate(fit, self._problem) if self.data.classes else (fit.theta, fit.held_out)
 
     def _targets(self, data: Dataset) -> np.ndarray:
         return np.eye(len(data.classes))[data.labels] if data.classes else data.labels[:, None]

@@ -10,11 +10,9 @@ import numpy as np
 from scipy.special import softmax
 
 from safeaug.linear.paths import AnchoredPath, RidgePath, predict
-from safeaug.linear.problem import Extra, Problem
+from safeaug.linear.problem import MOST_SCORED, Extra, Problem
 
 METHODS = ("baseline", "plain", "xreg")
-MOST_SCORED = 5000
-ALPHAS = np.logspace(-5, 3, 17)  # Times the mean eigenvalue.
 PENALTIES = np.logspace(-2, 0, 5)
 
 # Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood of one output; less leans on
@@ -74,7 +72,7 @@ class Anchor:
 
     def _move(self, fit: Fit, unlabeled: np.ndarray | None) -> float:
         """The mean squared change in prediction on unseen rows, as a share of the anchor's error."""
-        weights = self.problem.weights[self.problem.scored]
+        weights = self.problem.scoring_weights
         misses = self.fit.held_out - self.problem.targets[self.problem.scored]
         if unlabeled is None:
             move = np.average(np.square(fit.held_out - self.fit.held_out).sum(1), weights=weights)
@@ -84,7 +82,7 @@ class Anchor:
         return float(min(move / max(np.average(np.square(misses).sum(1), weights=weights), _TINY), 1 / _TINY))
 
     def _ridge(self, path: RidgePath, name: str) -> tuple[Fit, float]:
-        alphas = path.scale * ALPHAS if self._given is None else np.array([self._given])
+        alphas = path.penalties if self._given is None else np.array([self._given])
         shares, mean = _average(self.problem, path.held_out(alphas), _TRUST_IN_ALPHA, 0.0)
         return Fit(path.fit(alphas, shares), mean, {name: 1.0}), float(alphas[shares.argmax()])
 
@@ -93,7 +91,8 @@ def _average(problem: Problem, held_out: np.ndarray, trust: float, log_prior: An
     """Each candidate's share; and their mean prediction for each row, by shares that its own group had no say in."""
     scored = problem.scored
     _, group = np.unique(problem.groups[scored], return_inverse=True)
-    errors = np.square(held_out - problem.targets[scored]).sum(2) * problem.weights[scored]
+    _, bulk = problem.class_parts
+    errors = np.square(held_out - problem.targets[scored]).sum(2) * problem.scoring_weights * (~bulk | bulk.all())
     by_group = np.stack([np.bincount(group, row) for row in errors], axis=1)
     totals = np.vstack([by_group.sum(0), by_group.sum(0) - by_group])
     shares = softmax(log_prior - trust * len(by_group) * np.log(np.maximum(totals, _TINY)), axis=1)

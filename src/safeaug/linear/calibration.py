@@ -1,10 +1,12 @@
 """From class scores to probabilities, fitted on held-out predictions."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
+
+from safeaug.linear.blending import Fit
+from safeaug.linear.paths import predict
+from safeaug.linear.problem import Problem
 
 _PRIOR_ROWS = 3  # For each class: the weight of the guess that residuals are shaped like the labels themselves.
 _SCALE_FIRMNESS = 0.5
@@ -32,49 +34,40 @@ def brier(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.square(residuals).sum(1)
 
 
-class Head(NamedTuple):
-    """Turns least-squares scores into calibrated logits: `scores @ matrix + offset`."""
+def calibrate(fit: Fit, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """From a `fit` of one-hot targets: the coefficients of calibrated logits, and the scored rows' held-out logits.
 
-    matrix: np.ndarray
-    offset: np.ndarray
-    logits: np.ndarray
-    """For the examples that it was fitted on, each with its own residual left out."""
+    Taking the largest score lets two classes mask one that lies between them. Weighing the scores by the inverse of
+    their residuals' covariance does not: it is linear discriminant analysis (Hastie, Tibshirani and Buja 1994).
+    """
+    truth, weights = problem.targets[problem.scored], problem.scoring_weights
+    (count, classes), share = truth.shape, (weights / weights.sum())[:, None]
+    prior = np.maximum((share * truth).sum(0), share.min() / 2)
+    prior /= prior.sum()
 
-    @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> "Head":
-        """`scores` are held-out predictions of one-hot `labels`.
+    part, bulk = problem.class_parts
+    scores = np.where(bulk[:, None], predict(problem.rows[problem.scored], fit.theta), fit.held_out)
+    residuals = (truth - scores) * np.sqrt(share)
+    shape = np.diag(prior) - np.outer(prior, prior)
+    guess = shape * max(np.square(residuals).sum() / shape.trace(), 1e-6)
+    trust = count / (count + _PRIOR_ROWS * classes)
+    precision = np.linalg.inv(trust * residuals.T @ residuals + (1 - trust) * guess + np.outer(prior, prior))
+    offset = -(precision.diagonal() - 1 / prior) / 2 - prior @ precision
+    evidence = fit.held_out @ precision + offset
 
-        Taking the largest score lets two classes mask one that lies between them. Weighing the scores by the inverse
-        of their residuals' covariance does not: it is linear discriminant analysis (Hastie, Tibshirani and Buja 1994).
-        """
-        count, classes = scores.shape
-        truth, share = np.eye(classes)[labels], (weights / weights.sum())[:, None]
-        prior = ((share * truth).sum(0) * count + 0.5) / (count + 0.5 * classes)
-        residuals = (truth - scores) * np.sqrt(share)
-        shape = np.diag(prior) - np.outer(prior, prior)
-        guess = shape * max(np.square(residuals).sum() / shape.trace(), 1e-6)
-        trust = count / (count + _PRIOR_ROWS * classes)
-        residuals *= np.sqrt(trust)
-        precision = np.linalg.inv(residuals.T @ residuals + (1 - trust) * guess + np.outer(prior, prior))
-        offset = -(precision.diagonal() - 1 / prior) / 2 - prior @ precision
-
-        # Sherman and Morrison's formula takes each example out of the covariance that judges it.
-        pulled = residuals @ precision
-        pulled /= np.sqrt(1 - (pulled * residuals).sum(1, keepdims=True))
-        own = pulled * (((scores - prior) * pulled).sum(1, keepdims=True) - pulled / 2)
-        evidence = scores @ precision + offset + own
-
-        # A class's only group is never predicted once it is left out, which says nothing of the fit that has it.
-        pairs = np.unique(np.column_stack([labels, groups.astype(np.int64)]), axis=0)
-        telling = count * share * (np.bincount(pairs[:, 0])[labels, None] > 1)
-        scale, shift = _scale_and_shift(evidence, truth, telling, np.log(prior))
-        # Leaving an example out thins its class, so scores that know nothing are wrong far more often than chance.
-        informed = (share * (truth - (share * truth).sum(0)) * evidence).sum() > 0
-        return cls(scale * precision, scale * offset + shift, informed * scale * evidence + shift)
-
-    def after(self, theta: np.ndarray) -> np.ndarray:
-        """The coefficients, intercept last, that give logits where `theta` gives scores."""
-        return np.vstack([theta[:-1] @ self.matrix, theta[-1] @ self.matrix + self.offset])
+    # A class's only group is never predicted once it is left out, which says nothing of the fit that has it.
+    scale, shift = _scale_and_shift(evidence, truth, count * share * (part[:, None] < 0.999), np.log(prior))
+    if bulk.any():  # Held-out scores still say how sure to be, but no longer which class to favour.
+        shift = np.log(prior)
+    theta = scale * fit.theta @ precision
+    theta[-1] += scale * offset + shift
+    # Leaving an example out thins its class, so scores that know nothing are wrong far more often than chance.
+    if (share * (truth - prior) * evidence).sum() <= 0:
+        return theta, np.broadcast_to(np.log(prior), truth.shape)
+    # One Newton step takes each example out of the shifts that judge it.
+    logits = scale * evidence + shift
+    chances, weights = softmax(logits, axis=1), count * share
+    return theta, logits + weights * (chances - truth) / (1 + (weights * chances * (1 - chances)).sum(0))
 
 
 def _scale_and_shift(
@@ -93,6 +86,14 @@ def _scale_and_shift(
         gradient = np.append((slopes * scaled).sum(), slopes.sum(0)) + firmness * away
         return firmness @ away**2 / 2 - (weights * truth * logs).sum(), gradient
 
-    bounds = [(start[0] - 8, 8), *[(None, None)] * classes]
-    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
+    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(one - 20, one + 20) for one in start]).x
+    for _ in range(3):  # Newton's steps reach the last digits, which the search leaves to chance.
+        scaled = np.exp(point[0]) * evidence
+        chances, gradient = softmax(scaled + base + point[1:], axis=1), loss(point)[1]
+        moved = weights * chances * (scaled - (chances * scaled).sum(1, keepdims=True))
+        curvature = np.diag(np.append((moved * scaled).sum(), (weights * chances).sum(0)) + firmness)
+        curvature[0, 0] += (weights * (chances - truth) * scaled).sum()
+        curvature[0, 1:] = curvature[1:, 0] = moved.sum(0)
+        curvature[1:, 1:] -= chances.T @ (weights * chances)
+        point -= np.clip(np.linalg.solve(curvature, gradient), -0.1, 0.1)
     return np.exp(point[0]), base + point[1:]

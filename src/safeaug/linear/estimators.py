@@ -1,13 +1,15 @@
 """scikit-learn estimators that take the benefit of extra or augmented rows, and are safe when there is none."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,12 +18,13 @@ from safeaug.core.dataset import fingerprints
 from safeaug.core.errors import InputError, listing, unknown
 from safeaug.core.policy import Policy
 from safeaug.linear import checks
-from safeaug.linear.blending import METHODS, MOST_SCORED, Anchor, Fit
-from safeaug.linear.calibration import Head
+from safeaug.linear.blending import METHODS, Anchor, Fit
+from safeaug.linear.calibration import calibrate
 from safeaug.linear.problem import Extra, Problem
 from safeaug.linear.relatives import connected, find_sources, repeats_by_chance, same_value
 
 _METHODS = ("auto", "plain", "xreg")
+_LARGEST = (np.finfo(float).max, np.inf)
 
 
 class _XRegularized(BaseEstimator):
@@ -71,25 +74,25 @@ class _XRegularized(BaseEstimator):
         X, labels = self._labelled(X, y)
         weights, targets = checks.weights("sample_weight", sample_weight, len(X))[:, 0], self._targets(labels)
         groups = np.arange(len(X)) if groups is None else _groups("groups", groups, len(X))
-        problem, merging = _merged(X, targets, weights, groups, bool(self.fit_intercept))
+        problem, merging = _merged(X, targets, weights, groups, bool(self.fit_intercept), is_classifier(self))
         first = merging.argmax(axis=0)
         parts = [problem.copies(*view, 1 / self.copies) for view in self._views(problem.rows, labels[first])]
-        if X_extra is not None and len(X_extra):
-            rows, extra_labels = self._rows("X_extra", X_extra), self._extra_labels(y_extra, labels, len(X_extra))
+        if (rows := self._rows("X_extra", X_extra)) is not None:
+            extra_labels = self._extra_labels(y_extra, labels, len(rows))
             if extra_groups is None:
                 sources = find_sources(X, _flat(labels), rows, _flat(extra_labels), first[problem.scored])
             else:
                 sources = same_value(_groups("extra_groups", extra_groups, len(rows)), groups)
             parts.append(Extra(rows, self._targets(extra_labels), np.ones(len(rows)), sources @ merging))
-        pool = None if X_unlabeled is None or not len(X_unlabeled) else self._rows("X_unlabeled", X_unlabeled)
+        pool = self._rows("X_unlabeled", X_unlabeled)
 
         anchor = Anchor(problem, self.alpha)
         fit = self._blend(anchor, Extra.join(parts), pool) if parts else anchor.fit
         self.alpha_, self.shares_ = anchor.alpha, fit.shares
         theta, held_out = self._finish(fit, problem)
         self.cv_predictions_: np.ndarray = np.full((len(X), held_out.shape[1]), np.nan)
-        rows, places = merging[:, problem.scored].nonzero()
-        self.cv_predictions_[rows] = held_out[places]
+        given, places = merging[:, problem.scored].nonzero()
+        self.cv_predictions_[given] = held_out[places]
         self._store(theta, labels)
         return self
 
@@ -98,7 +101,7 @@ class _XRegularized(BaseEstimator):
             raise unknown("method", self.method, _METHODS)
         for name in ("alpha", "penalty", "shrinkage"):
             value = getattr(self, name)
-            if value is not None and not (0 < value < np.inf or (name == "penalty" and value == np.inf)):
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= _LARGEST[name == "penalty"]):
                 raise InputError(f"{name} must be None or a finite number above 0, got {value!r}")
         if not isinstance(self.copies, int | np.integer) or self.copies < 1:
             raise InputError(f"copies must be a whole number from 1 up, got {self.copies!r}")
@@ -134,13 +137,18 @@ class _XRegularized(BaseEstimator):
                     raise InputError(f"the augmenter must return one row for each of the {len(rows)} that it is given")
                 yield copy, sparse.eye_array(len(rows), format="csr")
 
-    def _rows(self, name: str, value: Any) -> np.ndarray:
-        """More rows like those of `X`. A DataFrame's columns are matched by name."""
+    def _rows(self, name: str, value: Any) -> np.ndarray | None:
+        """More rows like those of `X`, if there are any. A DataFrame's columns are matched by name."""
+        if value is None:
+            return None
         if hasattr(value, "columns") and hasattr(self, "feature_names_in_"):
             if absent := [column for column in self.feature_names_in_ if column not in value.columns]:
                 raise InputError(f"{name} lacks the columns {listing(absent)}")
             value = value[list(self.feature_names_in_)]
-        return checks.matrix(name, value.astype(float) if hasattr(value, "columns") else value, self.n_features_in_)
+        with suppress(AttributeError, TypeError, ValueError):  # A frame of mixed types is otherwise an object array.
+            value = value.to_numpy(float)
+        rows = checks.matrix(name, value, self.n_features_in_, empty=True)
+        return rows if len(rows) else None
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -240,11 +248,8 @@ class XRegularizedClassifier(ClassifierMixin, _XRegularized):
         return np.eye(len(self.classes_))[labels]
 
     def _finish(self, fit: Fit, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-        scored = problem.scored
-        head = Head.fit(
-            fit.held_out, problem.targets[scored].argmax(1), problem.weights[scored], problem.groups[scored]
-        )
-        return head.after(fit.theta), np.exp(log_softmax(head.logits, axis=1))
+        theta, logits = calibrate(fit, problem)
+        return theta, np.exp(log_softmax(logits, axis=1))
 
     def _store(self, theta: np.ndarray, labels: np.ndarray) -> None:
         theta = np.diff(theta) if theta.shape[1] == 2 else theta
@@ -252,7 +257,7 @@ class XRegularizedClassifier(ClassifierMixin, _XRegularized):
 
 
 def _merged(
-    X: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray, intercept: bool
+    X: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray, intercept: bool, one_hot: bool
 ) -> tuple[Problem, Any]:
     """The problem in which a repeated example is one row of more weight; and the sparse map of `X` onto its rows."""
     used = np.flatnonzero(weights)
@@ -264,9 +269,8 @@ def _merged(
     if folds.min() == folds.max():
         raise InputError("cross-validation needs at least two different rows or groups, got 1 sample")
     rows, weights = used[first], weights @ merging
-    problem = Problem.of(
-        X[rows], targets[rows], weights=weights, groups=folds, intercept=intercept, most_scored=MOST_SCORED
-    )
+    classes = targets[rows].argmax(1) if one_hot else None
+    problem = Problem.of(X[rows], targets[rows], weights=weights, groups=folds, intercept=intercept, classes=classes)
     return problem, merging
 
 

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from safeaug.linear.algebra import EPS
+from safeaug.linear.algebra import EPS, SVD
 from safeaug.linear.problem import Problem
 
 _CHUNK_VALUES = 1 << 21
 _BLOCK_ROWS = 8192
+_LEAST_PENALTY = 1e-11  # Of the largest eigenvalue of a Gram matrix. An SVD keeps twice as many digits.
+_UNEVEN = 1e6  # Columns whose variances differ by more are too much for a Gram matrix.
 _THREADED_SIZE = 1000
 _thread_pools = cache(ThreadpoolController)
 
@@ -32,10 +34,19 @@ class RidgePath:
         self._centre = np.average(problem.rows, axis=0, weights=problem.weights) * problem.intercept
         centred = problem.rows - self._centre
         centred *= self._root
-        self._left, self._squares, self._right = _factorise(centred)
+        spreads = np.einsum("ij,ij->j", centred, centred)
+        careful = len(centred) > 2 * len(spreads) and spreads.max() > _UNEVEN * spreads[spreads > 0].min(initial=np.inf)
+        self._left, self._squares, self._right = _by_svd(centred) if careful else _factorise(centred)
+        self._least = self._squares.max(initial=0) * _LEAST_PENALTY ** (1 + careful)
         self.scale = float(self._squares.mean()) if len(self._squares) else 1.0
         """The mean eigenvalue, against which a penalty is large or small."""
         self._level = self._root / np.linalg.norm(self._root) * problem.intercept
+
+    @property
+    def penalties(self) -> np.ndarray:
+        """Two to a decade, from well above the mean eigenvalue to below the smallest, as far as rounding allows."""
+        smallest = max(self._squares.min(initial=self.scale) / 100, self._least)
+        return self.scale * 10 ** (np.arange(min(np.ceil(2 * np.log10(smallest / self.scale)), -10), 7) / 2)
 
     def operator(self, penalty: float) -> np.ndarray:
         """The (d + 1, rows) matrix that turns targets, each times the root of its weight, into coefficients."""
@@ -50,6 +61,7 @@ class RidgePath:
     def held_out(self, penalties: np.ndarray) -> np.ndarray:
         """(penalties, scored rows, outputs): each row's prediction by the fit that left out its fold."""
         basis, targets = np.hstack([self._left, self._level]), self._root * self.problem.targets
+        penalties = np.maximum(penalties, self._least)
         kept = np.pad(self._squares / (self._squares + penalties[:, None]), ((0, 0), (0, 1)), constant_values=1)
         weights, out = basis.T @ targets, _Predictions(self.problem, len(penalties))
         for rows, own in _chunks(self.problem, kept.size):
@@ -168,6 +180,11 @@ def _factorise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return left.T, squares, right.T
     squares, right = _eigen(rows.T @ rows)
     return rows @ (right.T / np.sqrt(squares)), squares, right
+
+
+def _by_svd(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    found = SVD.of(rows)
+    return found.left, found.values**2, found.right
 
 
 def _moment(rows: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+MOST_SCORED = 5000
+_MUCH = 0.3  # Of a class.
+_LARGE_GROUP = 5
+
 
 class Extra(NamedTuple):
     """Labelled rows that are trained on but never scored. Row i of sparse `sources` marks what row i was made from."""
@@ -31,7 +35,8 @@ class Problem:
     """`rows` (n, d), `targets` (n, outputs) and positive `weights`: first the standard rows, then any extra ones.
 
     A fold is one of the standard rows' `groups`, with every extra row that was made from it. `scored` lists, in order,
-    the standard rows whose folds are left out in turn.
+    the standard rows whose folds are left out in turn. If they are a sample, `importance`, of mean 1, says how many
+    rows each stands for.
     """
 
     rows: np.ndarray
@@ -39,8 +44,11 @@ class Problem:
     weights: np.ndarray
     groups: np.ndarray
     scored: np.ndarray
+    importance: np.ndarray
     sources: Any
     intercept: bool
+    classes: np.ndarray | None
+    """The standard rows' classes, if the targets are one-hot."""
 
     @classmethod
     def of(
@@ -51,19 +59,41 @@ class Problem:
         weights: np.ndarray | None = None,
         groups: np.ndarray | None = None,
         intercept: bool = True,
-        most_scored: int | None = None,
+        classes: np.ndarray | None = None,
     ) -> Problem:
-        """Standard rows alone. Past `most_scored` groups, only a fixed random sample of so many is scored."""
+        """Standard rows alone. Past `MOST_SCORED` groups a fixed sample is scored, with enough of each of `classes`."""
         count = len(rows)
-        groups = np.arange(count) if groups is None else np.unique(groups, return_inverse=True)[1]
-        scored = np.flatnonzero(np.random.default_rng(0).permutation(groups.max() + 1)[groups] < (most_scored or count))
-        weights = np.ones(count) if weights is None else weights
-        return cls(rows, targets, weights, groups, scored, sparse.csr_array((0, count)), intercept)
+        _, first, groups = np.unique(np.arange(count) if groups is None else groups, True, True)
+        _, strata, sizes = np.unique(0 * first if classes is None else classes[first], False, True, True)
+        quotas = np.minimum(sizes, np.maximum(sizes * MOST_SCORED // len(first), 1 + MOST_SCORED // 4 // len(sizes)))
+        order = np.lexsort([np.random.default_rng(0).permutation(len(first)), strata])
+        chosen = np.argsort(order) - (sizes.cumsum() - sizes)[strata] < quotas[strata]
+        scored = np.flatnonzero(chosen[groups])
+        importance = (sizes / quotas)[strata[groups[scored]]]
+        weights, sources = np.ones(count) if weights is None else weights, sparse.csr_array((0, count))
+        return cls(rows, targets, weights, groups, scored, importance / importance.mean(), sources, intercept, classes)
 
     @property
     def standard(self) -> int:
         """The number of standard rows."""
         return len(self.groups)
+
+    @property
+    def scoring_weights(self) -> np.ndarray:
+        return self.weights[self.scored] * self.importance
+
+    @cached_property
+    def class_parts(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each scored row: its group's share of its class, and whether the group is large and much of the class.
+
+        Without such a group the class is all but unknown, so its held-out errors say little of the whole fit.
+        """
+        if self.classes is None:
+            return np.zeros(len(self.scored)), np.zeros(len(self.scored), dtype=bool)
+        classes, weights = self.classes[self.scored], self.scoring_weights
+        _, cell, sizes = np.unique(self.groups[self.scored] * self.targets.shape[1] + classes, False, True, True)
+        part = np.bincount(cell, weights)[cell] / np.bincount(classes, weights)[classes]
+        return part, (part >= _MUCH) & (sizes[cell] > _LARGE_GROUP)
 
     def copies(self, rows: np.ndarray, mixing: Any, weight: float) -> Extra:
         """Extra `rows` that are made from the standard ones, in the proportions of sparse `mixing`."""

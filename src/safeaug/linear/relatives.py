@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from safeaug.core.dataset import fingerprints
 from safeaug.linear.paths import RidgePath, predict
 from safeaug.linear.problem import Problem
 
 _NEAR = 0.75  # Of the distance from a labelled row to the next one.
+_FEW_KINDS = 20
 _RARE = 3  # A target that so few rows have identifies them.
 _CHUNK_VALUES = 1 << 22
 
@@ -28,8 +30,8 @@ def repeats_by_chance(rows: np.ndarray) -> bool:
     chance = float(len(rows))
     for column in rows.T:
         chance *= np.square(np.unique(column, return_counts=True)[1] / len(rows)).sum()
-        if chance < 0.01:
-            return False
+        if chance < 0.5:  # Columns that move together make repeats far likelier than this product says.
+            return len(np.unique(fingerprints(rows))) < min(_FEW_KINDS, len(rows) / 5)
     return True
 
 
@@ -40,6 +42,14 @@ def same_value(extra: np.ndarray, standard: np.ndarray) -> Any:
     return sparse.csr_array(marks[: len(extra)] @ marks[len(extra) :].T)
 
 
+def repetitions(labels: np.ndarray, extra_labels: np.ndarray) -> list[np.ndarray]:
+    """Each extra row's source, if the extra labels are `labels` repeated as a whole, or one by one."""
+    rows, copies = np.arange(len(labels)), len(extra_labels) // len(labels)
+    return [
+        order for order in (np.tile(rows, copies), rows.repeat(copies)) if np.array_equal(labels[order], extra_labels)
+    ]
+
+
 def find_sources(
     rows: np.ndarray, labels: np.ndarray, extra: np.ndarray, extra_labels: np.ndarray, among: np.ndarray
 ) -> Any:
@@ -47,15 +57,13 @@ def find_sources(
 
     Labels are one-dimensional. A false mark only makes the extra rows look a little less useful than they are.
     """
-    count, copies = len(rows), len(extra) // len(rows)
-    for origins in (np.tile(np.arange(count), copies), np.repeat(np.arange(count), copies)):
-        if np.array_equal(labels[origins], extra_labels):
-            return same_value(origins, np.arange(count))
+    count = len(rows)
+    in_order = [same_value(order, np.arange(count)) for order in repetitions(labels, extra_labels)]
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
     rare = np.flatnonzero((counts[inverse] <= _RARE) & (2 * len(counts) > count))
     pick = sparse.eye_array(count, format="csr")
     marks = same_value(extra_labels, labels[rare]) @ pick[rare] + _resembling(rows[among], extra) @ pick[among]
-    return sparse.csr_array(marks)
+    return sparse.csr_array(sum(in_order, marks))
 
 
 def _resembling(rows: np.ndarray, extra: np.ndarray) -> Any:

@@ -84,8 +84,13 @@ def _about_check(result: dict[str, Any]) -> str:
     labels = f"{count:,} held-out labels that did not choose the policy"
     if "shares" in result["training"]:
         labels = f"{count:,} labels" + " that also chose the policy" * (result["settings"]["policy"] == "auto")
-    change = f"Brier score {check['change']:+.3f}, error {100 * check['error_change']:+.1f} points"
-    change = change if result["classes"] else f"mean squared error {check['change']:+.1%}"
+    change = _change(check, result)
+    if "forced" in check:
+        share = percent(1 - result["training"]["shares"]["baseline"])
+        return (
+            f"Your policy got {share} of the weight ({change} on {labels}); "
+            f"--method plain would give it all ({_change(check['forced'], result)})."
+        )
     if result["shipped"] == "baseline":
         outcome = "did harm" if check["verdict"] == "hurts" else "brought nothing"
         return f"Going beyond the baseline {outcome} on {labels} ({change}), so it was dropped."
@@ -96,8 +101,15 @@ def _about_check(result: dict[str, Any]) -> str:
     return f"The {labels} cannot tell it from the baseline ({change})."
 
 
+def _change(figures: dict[str, Any], result: dict[str, Any]) -> str:
+    if not result["classes"]:
+        return f"mean squared error {figures['change']:+.1%}"
+    return f"Brier score {figures['change']:+.3f}, error {100 * figures['error_change']:+.1f} points"
+
+
 def _about_extra(result: dict[str, Any]) -> list[str]:
     found = {"helps": "help", "hurts": "hurt", "unclear": "have no clear effect", "not_tested": "were not tested"}
+    found["no_effect"] = "add nothing"
     subject = f"The {result['data']['extra']:,} extra {NOUNS[result['data']['modality']]}"
     unused = ", and went unused" * ("shipped" in result and not result["training"].get("extra"))
     return [f"{subject} {found[one['verdict']]}{unused}." for one in result["verdicts"] if one["op"] == "extra"]

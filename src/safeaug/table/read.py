@@ -47,7 +47,7 @@ def holds_rows(data: object) -> bool:
     if isinstance(inputs, pd.DataFrame):
         start = inputs.iloc[: files.SAMPLE_ROWS]
         return not any(roles.holds_paths(texts(column)) for _, column in start.items() if not is_numeric(column))
-    return isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "biuf"
+    return isinstance(inputs, np.ndarray) and inputs.ndim == 2
 
 
 def locate(data: object, *, target: str | None = None, group: str | None = None, need_labels: bool = True) -> Sheet:
@@ -118,11 +118,14 @@ def read_whole(data: object, notes: list[str], *, target: str | None, group: str
     ids = _ids(table, target, split)
     if left_out := [name for name in ids if name != group]:
         notes.append(f"Left out the columns that are named like ids: {listing(left_out)}.")
+    if group is None and roles.ORIGIN not in table and (shared := [one for one in ids if not table[one].is_unique]):
+        notes.append(f"Some rows share a {shared[0]}; if they are related, use --group for a fair estimate.")
     others = {target, group, split, roles.ORIGIN, *ids}
     cells = table.drop(columns=[name for name in table if name in others])
     cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
     labels = None if target is None else _labels(table[target], mark, notes)
-    rows = Rows(_typed(cells, mark), _names(table, ids), labels, None if group is None else texts(table[group]))
+    kin = (texts(table[name]) if name in table else None for name in (group, roles.ORIGIN))
+    rows = Rows(_typed(cells, mark), _names(table, ids), labels, *kin)
     return Whole(table, rows, np.array(roles.row_roles(table, split)), target)
 
 
@@ -143,11 +146,17 @@ def _where(data: object) -> str:
 
 def _unpaired(data: Any) -> tuple[Any, Any]:
     """(X, y) of a pair, and otherwise (data, None). Two images, or two rows, are no pair."""
+    if isinstance(data, tuple) and len(data) == 2 and isinstance(data[0], list) and data[0] and _is_row(data[0][0]):
+        return pd.DataFrame(data[0]), data[1]
     if isinstance(data, list | tuple) and len(data) == 2 and getattr(data[0], "ndim", 0) == 2:
         shape = getattr(data[1], "shape", ())
         if len(shape) < 2 or shape[1:] == (1,) or isinstance(data[0], pd.DataFrame):
             return data[0], data[1]
     return data, None
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item, list | tuple) and all(map(pd.api.types.is_scalar, item))
 
 
 def _open(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:

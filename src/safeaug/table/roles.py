@@ -1,8 +1,8 @@
 """What a table's columns are for: labels, splits, groups, ids or image paths."""
 
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from safeaug.core.errors import InputError, listing
 from safeaug.table.files import texts
@@ -10,6 +10,7 @@ from safeaug.table.files import texts
 if TYPE_CHECKING:
     import pandas as pd
 
+TASKS = ("auto", "classification", "regression")
 ORIGIN = "safeaug_origin"
 """The column in which a file of augmented copies records each copy's source."""
 
@@ -84,3 +85,13 @@ def row_roles(table: "pd.DataFrame", split: str | None) -> list[str]:
     cells = [""] * len(table) if split is None else texts(table[split])
     roles = {cell: role_of(cell) or "train" for cell in set(cells)}
     return [roles[cell] for cell in cells]
+
+
+def joined_kin(parts: Sequence[Any]) -> list[list[str] | None]:
+    """The `groups` and the `origins` of `parts` end to end, with "" where a part has none; None if no part has any."""
+    return [
+        [cell for part in parts for cell in getattr(part, name) or [""] * len(part)]
+        if any(getattr(part, name) for part in parts)
+        else None
+        for name in ("groups", "origins")
+    ]

@@ -10,19 +10,22 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from safeaug.table.roles import joined_kin
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
     """Input cells, indexed by the row numbers that messages give, with a name and perhaps a label for each row.
 
     A name is the id column's cell, or else the row's position. Rows with equal `groups` belong together; "" marks one
-    that is on its own.
+    that is on its own. `origins` are the cells of a file of augmented copies that say what each was made from.
     """
 
     cells: pd.DataFrame
     names: Sequence[str]
     labels: Sequence[str] | None = None
     groups: Sequence[str] | None = None
+    origins: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -33,10 +36,8 @@ class Rows:
     def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
         """The rows at `rows` (positions or a boolean mask), in that order."""
         chosen = np.arange(len(self))[rows].tolist()
-        labels, groups = (
-            None if texts is None else [texts[at] for at in chosen] for texts in (self.labels, self.groups)
-        )
-        return Rows(self.cells.iloc[chosen], [self.names[at] for at in chosen], labels, groups)
+        texts = (texts and [texts[at] for at in chosen] for texts in (self.labels, self.groups, self.origins))
+        return Rows(self.cells.iloc[chosen], [self.names[at] for at in chosen], *texts)
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,8 @@ def join(parts: Sequence[Rows]) -> Rows:
 
     names = [name for part in parts for name in part.names]
     labels = [label for part in parts for label in part.labels or ()]
-    groups = [group for part in parts for group in part.groups or [""] * len(part)]
-    grouped = any(part.groups is not None for part in parts)
     cells = pd.concat([aligned(part.cells) for part in parts], join="inner")
-    return Rows(cells, names, labels if len(labels) == len(names) else None, groups if grouped else None)
+    return Rows(cells, names, labels if len(labels) == len(names) else None, *joined_kin(parts))
 
 
 def is_bare(cells: pd.DataFrame) -> bool:

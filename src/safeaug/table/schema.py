@@ -90,6 +90,11 @@ class Schema:
         """Each column's mean if it is a number, and otherwise its commonest value."""
         return np.array([column.typical for column in self.columns])
 
+    @cached_property
+    def width(self) -> int:
+        """The number of features."""
+        return sum((len(one.shares) if one.kind == "category" else 1) + bool(one.missing) for one in self.columns)
+
     def positions(self, cells: pd.DataFrame) -> list[int]:
         """Where each input column is in `cells`: by name, or by position if either table has no names."""
         names, given = [column.name for column in self.columns], list(map(str, cells.columns))
@@ -129,9 +134,10 @@ class Schema:
         """
         categories = [at for at, column in enumerate(self.columns) if column.kind == "category"]
         gaps = [at for at, column in enumerate(self.columns) if column.missing]
-        width = len(self.columns) + len(gaps) + sum(len(self.columns[at].shares) - 1 for at in categories)
-        if len(values) * width > 2 * MAX_CELLS:
-            raise InputError(f"{len(values):,} rows of {width:,} features are too many; give fewer rows or columns")
+        if len(values) * self.width > 2 * MAX_CELLS:
+            raise InputError(
+                f"{len(values):,} rows of {self.width:,} features are too many; give fewer rows or columns"
+            )
         standardised = self._standardised(values)
         if not categories and not gaps:
             return standardised

@@ -13,8 +13,8 @@ import pandas as pd
 from safeaug.core.errors import InputError, listing, unknown
 from safeaug.table.files import cell_text
 from safeaug.table.labels import CODE, class_order, lookalikes
+from safeaug.table.roles import TASKS
 
-TASKS = ("auto", "classification", "regression")
 MAX_NUMBERED_CLASSES = 20
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 

@@ -47,7 +47,15 @@ class _Training(NamedTuple):
             columns = {name: changed.get(name, column) for name, column in self.table.items()}
             if self.labels is not None and self.labels.dtype.kind == "f" and mixes(policy):
                 columns[self.target] = pd.Series(mixing @ self.labels)
-            yield pd.DataFrame(columns)
+            yield pd.DataFrame({**columns, ORIGIN: _origins(mixing)})
+
+
+def _origins(mixing: Any) -> Any:
+    """Each copy's row; if any are mixed, as text in which its partners follow, as in "3+17"."""
+    if mixing.nnz == mixing.shape[0]:
+        return np.arange(mixing.shape[0])
+    sources = np.split(mixing.indices, mixing.indptr[1:-1])
+    return ["+".join(map(str, dict.fromkeys([row, *others]))) for row, others in enumerate(sources)]
 
 
 def write_copies(
@@ -81,9 +89,8 @@ def write_copies(
     if kind in (".csv", ".tsv"):
         frames = (_as_written(frame, rows) for frame in frames)
     table = pd.concat(list(frames), ignore_index=True).rename(columns=str)
-    origins = pd.Series(np.tile(np.arange(len(rows.table)), copies), name=ORIGIN)
     try:
-        _WRITERS[kind](pd.concat([table, origins], axis=1), path)
+        _WRITERS[kind](table, path)
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror or error}); choose another place") from error
     return count
@@ -147,7 +154,7 @@ def _as_written(copy: pd.DataFrame, rows: _Training) -> pd.DataFrame:
     columns = {}
     for name, column in copy.items():
         cells = texts(column)
-        if is_numeric(column) and not is_numeric(rows.given[name]):
+        if is_numeric(column) and name != ORIGIN and not is_numeric(rows.given[name]):
             pairs = zip(cells, texts(rows.given[name]), strict=True)
             cells = [old if not new or (_is_float(old) and float(old) == float(new)) else new for new, old in pairs]
         columns[name] = cells if is_numeric(column) else list(map(_guarded, cells))

@@ -12,7 +12,7 @@ _PATIENCE_SECONDS = 5
 
 def model_folder(name: str) -> Path:
     """A folder with the model's config.json and weights. A cached model needs no connection; any other, one attempt."""
-    if Path(name).is_dir():
+    if Path(name).is_dir() or Path(name).is_absolute() or name.startswith("."):
         Path(name, _WEIGHTS).stat()
         return Path(name)
     repository = name.removeprefix("hf-hub:").removeprefix("hf_hub:")

@@ -19,6 +19,7 @@ from safeaug.train.hub import model_folder
 
 _KEPT = ("input_size", "fixed_input_size", "mean", "std")
 _SMALLEST_SIDE = 64  # These networks shrink their input 32 times.
+_LEAST_SEEN = 112  # Frozen encoders see little below half of the size that they were trained at.
 _CPU_BATCH_PIXELS = 1 << 19
 
 
@@ -98,7 +99,7 @@ class Frozen:
         if not encoder.resizable:
             return cls(encoder, tuple(encoder.stored["preprocessing"]["input_size"][1:]))
         patch = int(np.max(encoder.stored.get("patch", 1)))
-        lengths = (max(side * length / max(height, width), _SMALLEST_SIDE) for length in (height, width))
+        lengths = (max(side * length / max(height, width), min(side, _LEAST_SEEN)) for length in (height, width))
         height, width = (patch * round(length / patch) for length in lengths)
         return cls(encoder, (height, width))
 

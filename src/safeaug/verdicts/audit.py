@@ -119,7 +119,9 @@ class _Arms:
         share = length / (FOLDS * len(self.runs))
         self.need_time_for(share)
         held = self.runs[run // FOLDS] == run
-        seen = self._data[~held] if extra is None else self._data[~held] + extra.apart_from(self._data[held])
+        seen = self._data[~held]
+        if extra is not None:
+            seen += extra.data[extra.beside(seen)]
         model = self._learner.fit(seen, policy, steps=length * self._steps, seed=seed, start=start)
         self._arms_done += share
         self.seconds_each = self._stopwatch.used / self._arms_done

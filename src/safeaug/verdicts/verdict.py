@@ -48,6 +48,8 @@ class Audit(NamedTuple):
     method: dict[str, Any]
     control: Scores | None
     """The held-out scores without augmentation, (rotations, examples), if anything was fitted."""
+    importance: np.ndarray | None = None
+    """The examples' weights in a mean, if some classes were sampled more than others."""
 
     @property
     def ops(self) -> list[Verdict]:

@@ -7,6 +7,7 @@ import struct
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,14 +37,17 @@ def read_npz(path: Path, notes: list[str], *, labeled: bool) -> list[Part]:
     with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()), str(path))
         keys = _npz_keys(archive.files, path)
-        if unused := [key for key in archive.files if key not in keys.values()]:
+        if unused := [key for key in archive.files if key not in (*keys.values(), "origin")]:
             notes.append(f"Ignored these arrays in {path}: {listing(unused)}.")
         arrays = {meaning: archive[key] for meaning, key in keys.items() if labeled or meaning[1] == "images"}
-    return [
+        origins = list(map(str, archive["origin"].ravel().tolist())) if "origin" in archive else []
+    parts = [
         (role, _source(arrays[role, "images"], arrays.get((role, "labels")), f"{keys[role, 'images']} in {path}"))
         for role in dict.fromkeys(ROLES.values())
         if (role, "images") in arrays
     ]
+    copies = len(parts) == 1 and len(origins) == len(parts[0][1])
+    return [(role, replace(source, origins=origins) if copies else source) for role, source in parts]
 
 
 def _npz_keys(names: list[str], path: Path) -> dict[tuple[str, str], str]:

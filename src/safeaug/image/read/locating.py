@@ -1,6 +1,7 @@
 """From whatever the user gave to sources: choose the reader, then sort what it found into parts."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,9 @@ from safeaug.image.read.source import Catalogue, Part, Source, join, source_of
 from safeaug.image.read.tables import read_image_table
 from safeaug.table.files import is_table
 from safeaug.table.labels import lookalikes
+
+COPIES_MARK = ".safeaug-copies"
+"""A file in a folder of augmented copies, whose names start with the row that each was made from."""
 
 
 def locate(data: object, *, target: str | None = None, group: str | None = None) -> Catalogue:
@@ -66,6 +70,11 @@ def locate_inputs(data: object, *, target: str | None = None, skip_test: bool = 
     return source_of(join(sources).items)
 
 
+def _with_origins(source: Source) -> Source:
+    starts = (re.fullmatch(r"(\d+)_(.*_)?\d+\.png", Path(name).name) for name in source.names)
+    return replace(source, origins=[start[1] if start else "" for start in starts])
+
+
 def _read(
     data: object,
     target: str | None,
@@ -92,6 +101,8 @@ def _read(
             notes.append(f"Ignored the target column {target!r}, since {path} is not a table.")
         if any(map(is_idx, path.iterdir() if path.is_dir() else [path])):
             return read_idx(path, labeled=labeled)
+        if labeled and (path / COPIES_MARK).exists():
+            return [(role, _with_origins(source)) for role, source in read_folder(path, notes)]
         if path.is_dir():
             return read_folder(path, notes) if labeled else list_folder(path, skip_test=skip_test)
         if path.suffix.lower() == ".npz":

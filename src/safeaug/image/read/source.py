@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from safeaug.table.roles import ROLES, role_of
+from safeaug.table.roles import ROLES, joined_kin, role_of
 
 __all__ = ["ROLES", "Catalogue", "Item", "Part", "Source", "join", "role_of", "source_of"]
 
@@ -20,13 +20,15 @@ Item = str | Image.Image | np.ndarray
 class Source:
     """Images that were found but not decoded, each with a name (its path or row number) and perhaps a class name.
 
-    Images with equal `groups` belong together; "" marks one that is on its own.
+    Images with equal `groups` belong together; "" marks one that is on its own. For augmented copies, `origins`
+    holds the row that each was made from.
     """
 
     items: list[Item] | np.ndarray
     names: Sequence[str]
     labels: Sequence[str] | None = None
     groups: Sequence[str] | None = None
+    origins: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -49,9 +51,8 @@ class Source:
         """The images at `rows` (positions or a boolean mask), in that order."""
         chosen = np.arange(len(self))[rows].tolist()
         items = self.items[chosen] if isinstance(self.items, np.ndarray) else [self.items[row] for row in chosen]
-        labels = None if self.labels is None else [self.labels[row] for row in chosen]
-        groups = None if self.groups is None else [self.groups[row] for row in chosen]
-        return Source(items, [self.names[row] for row in chosen], labels, groups)
+        texts = (texts and [texts[row] for row in chosen] for texts in (self.labels, self.groups, self.origins))
+        return Source(items, [self.names[row] for row in chosen], *texts)
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,4 @@ def join(sources: Sequence[Source]) -> Source:
     items = np.concatenate(arrays) if stackable else [item for source in sources for item in source.items]
     names = [name for source in sources for name in source.names]
     labels = [label for source in sources for label in source.labels or ()]
-    groups = [group for source in sources for group in source.groups or [""] * len(source)]
-    grouped = any(source.groups is not None for source in sources)
-    return Source(items, names, labels if len(labels) == len(names) else None, groups if grouped else None)
+    return Source(items, names, labels if len(labels) == len(names) else None, *joined_kin(sources))
