@@ -39,7 +39,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "photos")
             write_photos(root / "flowers", folder, photos)
-            megabytes = np.mean([file.stat().st_size for file in folder.glob("*/*")]) / 1e6
+            megabytes = sum(file.stat().st_size for file in folder.glob("*/*")) / photos / 1e6
             result, seconds, memory = safeaug("fit", folder, out=Path(scratch, "run"))
         tested = sum(one["verdict"] != "not_tested" for one in result["verdicts"])
         figures = {"seconds": seconds, "gigabytes": memory, "megabytes_a_file": megabytes, "ops_tested": tested}

@@ -40,6 +40,7 @@ _TRIAL_SHARE = 0.08  # Of the time left, for each of the two.
 _TRIAL_LABELS = 200, 1000
 _TRIAL_STEPS = 100, 600
 _FULL_TRAINING = 0.7  # About what augmentation, a pool and the whole budget make of a short trial's Brier score.
+_NEGLIGIBLE = 0.01  # If both are nearly perfect, the encoder is the likelier to cope with new images.
 
 
 def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
@@ -157,7 +158,7 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
         labels = int(np.clip(_TRIAL_SHARE * job.clock.left / encoder.seconds_each, fewest, most))
         probe = Probe(encoder, labeled.data.smaller_task(labels, derive(job.settings.seed, 40)))
         ours, theirs = held_out_scores(probe, probe.anchor.fit), _pilot(job, network, shrunk)
-        wins = ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean()
+        wins = ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean() + _NEGLIGIBLE
         figures = {"probe": _figures(encoder.name, ours), "network": _figures(network.name, theirs)}
         return {"chosen": "probe" if wins else "network", **figures}
 

@@ -138,6 +138,7 @@ class Job:
 
     def work_clock(self, reserve: float) -> Clock:
         """The time left but for `reserve` seconds; a tenth of the budget at least, so that a run is never empty."""
+        reserve += 0.01 * self.clock.seconds  # Starting and leaving Python take time that the clock does not see.
         return Clock(max(self.clock.left - reserve, min(2.0, self.clock.seconds), 0.1 * self.clock.seconds))
 
     def held_out(self, labeled: Labeled, notes: list[str]) -> np.ndarray:
