@@ -75,12 +75,16 @@ def test_a_probe_fits_and_its_run_loads_without_the_encoders_folder(encoders, st
 
 def test_features_are_the_librarys_own_and_each_view_is_embedded_once(encoders, photos, monkeypatch):
     import transformers as hf
+    from timm.layers import resample_abs_pos_embed
 
     monkeypatch.setattr("safeaug.train.hardware.fast_dtype", lambda _: torch.float32)
     images = np.stack([Image.fromarray(photo).resize((84, 84)) for photo in photos])
     encoder = Encoder(Frozen.fitting(Pretrained.fetch(str(encoders / "dinov2")), 84), torch.device("cpu"))
     pixels = torch.tensor((images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(0, 3, 1, 2).float()
-    wanted = hf.AutoModel.from_pretrained(encoders / "dinov2")(pixels).pooler_output.detach().numpy()
+    theirs = hf.AutoModel.from_pretrained(encoders / "dinov2")
+    positions = theirs.embeddings.position_embeddings
+    positions.data = resample_abs_pos_embed(positions.data, [3, 3])  # timm antialiases, and transformers does not.
+    wanted = theirs(pixels).pooler_output.detach().numpy()
     embedded, embed = [], encoder._embed
     monkeypatch.setattr(encoder, "_embed", lambda batch: embedded.append(len(batch)) or embed(batch))
     assert encoder(images[[0, 1, 0]]) == pytest.approx(wanted[[0, 1, 0]], abs=1e-4)

@@ -5,6 +5,8 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,9 @@ class Backbone(nn.Module):
         self._class_token = any("cls_token" in key or "class_embedding" in key for key in self._tower.state_dict())
         resizable = "interpolate_pos_encoding" in inspect.signature(self._tower.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if resizable else {}
+        embeddings: Any = getattr(self._tower, "embeddings", None)
+        if self._class_token and hasattr(embeddings, "interpolate_pos_encoding") and _on_a_grid(embeddings):
+            embeddings.interpolate_pos_encoding = partial(_positions, embeddings, self._tower.config.patch_size)
         with torch.no_grad():
             self._width = self.eval()(torch.zeros(1, 3, side, side)).shape[1]
         self.register_state_dict_post_hook(_to_published)
@@ -89,6 +94,23 @@ class Backbone(nn.Module):
         except (ValueError, RuntimeError):
             return False
         return True
+
+
+def _on_a_grid(embeddings: nn.Module) -> bool:
+    """Whether the position embeddings are one for the class token, and then a square grid."""
+    positions = getattr(embeddings, "position_embeddings", None)
+    return isinstance(positions, Tensor) and isqrt(positions.shape[1] - 1) ** 2 == positions.shape[1] - 1
+
+
+def _positions(embeddings: Any, patch: int, _: Tensor, height: int, width: int) -> Tensor:
+    """The position embeddings for an image of that size.
+
+    transformers shrinks their grid without antialiasing, which makes DINOv2 far worse on small images.
+    """
+    first, grid = embeddings.position_embeddings[:, :1], embeddings.position_embeddings[:, 1:].mT
+    grid = grid.unflatten(2, (isqrt(grid.shape[2]), -1))
+    grid = nn.functional.interpolate(grid, (height // patch, width // patch), mode="bicubic", antialias=True)
+    return torch.cat([first, grid.flatten(2).mT], dim=1)
 
 
 def _loaded(kind: Any, folder: Path | None, **options: Any) -> Any:
