@@ -1,124 +1,98 @@
-"""Adversarial training on CIFAR-10 at ε = 2/255, and whether X-regularization removes its cost in clean error.
+"""Adversarial training on CIFAR-10 at ε = 2/255, and whether X-regularization removes its cost in clean error."""
 
-Some of the training images keep their labels, and the rest are unlabeled. Each cell is saved as it finishes, so the
-same command resumes. Without --data, it only reports the saved cells.
-"""
-
-import argparse
-import json
-import multiprocessing
+import hashlib
 import os
-import subprocess
-import tempfile
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import numpy as np
-import robust_cell
-import torch
-from robust_sizes import SIZES, TAUGHT, Cell, shrunk
+import image_sets
+import robust_report
+import study
+from networks import Learner, cosine
+from robust_sizes import ADVERSARIAL, CONTROL, LONG, RST, SIZES, STANDARD, TAUGHT, XREG, shrunk
+from safetensors.torch import load_file, save_file
 
-from safeaug import InputError
-from safeaug.image import read
+from safeaug import train
+from safeaug.image import crop_flip
 
-HERE = Path(__file__).resolve().parent
-_DATA = {}  # Forked workers inherit it.
-
-
-def load(path):
-    """The train and test splits, each as uint8 images and class indices."""
-    found = read.locate(path)
-    if found.train is None or found.test is None:
-        raise InputError(f"{path} needs a train and a test split")
-    classes, form = sorted(set(found.train.labels)), read.ImageFormat(32, 32, 3)
-    parts = {"train": found.train, "test": found.test}
-    return {name: (read.decode(part, form), np.searchsorted(classes, part.labels)) for name, part in parts.items()}
+POLICY = crop_flip()
 
 
-def saved(path):
-    lines = map(json.loads, path.read_text().splitlines()) if path.exists() else ()
-    return {Cell(**line["settings"]): line["result"] for line in lines}
+def measure(cell, context):
+    data = context.data(cell.data)
+    labeled, unlabeled, scored = image_sets.split(data, cell.labels, cell.seed, cell.validation)
+    learner, pool = standard(cell.teacher, context, labeled), None
+    objective = objective_for(cell.teacher, labeled, None)
+    if cell.method != STANDARD:
+        if cell.method in TAUGHT:
+            pool = train.pseudo_label(learner.model, unlabeled, soft=cell.soft, keep=cell.keep)
+        if not cell.onward:
+            learner = Learner(cell.network, data, cell.seed + 1, context.device)
+        objective = objective_for(cell, labeled, pool)
+        learner.train(objective, rates(cell), cell.onward or 1)
+    images, labels = image_sets.spaced(scored, cell.attacked)
+    if cell.threat == "rotation":
+        robust = train.spatial_error(learner.model, images, labels, max_degrees=cell.strength)
+    else:
+        options = {"steps": 1, "restarts": 1} if context.smoke else {"step_size": 0.01 if cell.as_in_paper else None}
+        robust = train.robust_error(learner.model, images, labels, cell.strength / 255, seed=cell.seed, **options)
+    return {
+        "error": learner.error(*scored),
+        "robust_error": robust,
+        "passes": cell.steps * sum(term.size * (3 + _search_passes(term.stages[-1])) for term in objective.terms),
+        "weights": objective.weights,
+        "seconds": round(learner.seconds, 1),
+    }
 
 
-def run(cells, path, given):
-    """Measure `cells` in order, several at once. A teacher is trained again if it was saved and is still needed."""
-    git = ["git", "describe", "--always", "--dirty", "--exclude=*"]
-    commit = given.commit or subprocess.run(git, cwd=HERE, capture_output=True, text=True).stdout.strip()
-
-    def save(cell, future):
-        if future.cancelled() or future.exception():
-            return
-        result = future.result()[0]
-        with path.open("a") as file:
-            print(json.dumps({"settings": asdict(cell), "result": result, "commit": commit}), file=file)
-        errors = f"{result['error']:.1%} clean, {result['robust_error']:.1%} robust"
-        print(f"{cell.method}, {cell.labels} labels, seed {cell.seed}: {errors}", flush=True)
-
-    def submit(cell):
-        if cell not in futures:
-            weights = submit(cell.teacher).result()[1] if cell.method in TAUGHT else None
-            futures[cell] = workers.submit(_measure, cell, given.device, weights, given.smoke)
-            if cell in cells:
-                futures[cell].add_done_callback(partial(save, cell))
-        return futures[cell]
-
-    futures, workers = {}, ThreadPoolExecutor(1)
-    if given.workers > 1:
-        robust_cell.POLICY(_DATA["train"][0][:2])  # Compiles the kernels once for all.
-        threads = max(1, os.cpu_count() // given.workers // 2)
-        workers = ProcessPoolExecutor(
-            given.workers, multiprocessing.get_context("fork"), torch.set_num_threads, [threads]
-        )
-    try:
-        for future in [submit(cell) for cell in cells]:
-            future.result()
-    finally:
-        workers.shutdown(cancel_futures=True)
+def standard(cell, context, labeled):
+    """The standard model of `cell`, which is trained once for all the cells that need it."""
+    learner = Learner(cell.network, context.data(cell.data), cell.seed, context.device)
+    path = context.scratch / hashlib.sha256(repr(cell).encode()).hexdigest()
+    if path.exists():
+        learner.model.load_state_dict(load_file(path))
+        learner.seed += 1000
+    else:
+        learner.train(objective_for(cell, labeled, None), rates(cell))
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        save_file({name: value.contiguous() for name, value in learner.model.state_dict().items()}, unfinished)
+        unfinished.replace(path)
+    return learner
 
 
-def _measure(cell, device, weights, smoke):
-    scoring = {"steps": 1, "restarts": 1} if smoke else robust_cell.SCORING
-    return robust_cell.measure(cell, _DATA, device, weights, scoring)
+def rates(cell):
+    return cosine(cell.steps) if cell.as_in_paper else train.Pace(cell.steps)
+
+
+def objective_for(cell, labeled, pool):
+    if cell.threat == "rotation":
+        attack = train.WorstOf(10, max_degrees=cell.strength)
+    else:
+        steps = {"step_size": 0.007, "start": 0.45 / cell.strength} if cell.as_in_paper else {}
+        attack = train.PGD(cell.strength / 255, replay=True, **steps)
+    batch, weight = {"batch_size": cell.batch}, {"unlabeled_weight": cell.unlabeled_weight}
+    robust = {"attack": attack, "clean_weight": cell.clean_weight, **batch}
+    objective = {
+        STANDARD: lambda: train.plain(labeled, POLICY, **batch),
+        LONG: lambda: train.plain(labeled, POLICY, **batch),
+        CONTROL: lambda: train.anchored(train.plain(labeled, POLICY, **batch), POLICY, pool, **weight, **batch),
+        ADVERSARIAL: lambda: train.adversarial(labeled, POLICY, **robust),
+        XREG: lambda: train.x_regularized_adversarial(labeled, POLICY, pool, **robust, **weight),
+        RST: lambda: train.robust_self_training(labeled, POLICY, pool, **robust, **weight),
+    }[cell.method]()
+    if not cell.as_in_paper:
+        return objective
+    size, loss = min(term.size for term in objective.terms), partial(train.cross_entropy, smoothing=0)
+    size = size // 2 if cell.method == CONTROL else size
+    return train.Objective(tuple(replace(term, size=size, loss=loss) for term in objective.terms))
+
+
+def _search_passes(stage):
+    return 2 * stage.steps if isinstance(stage, train.PGD) else getattr(stage, "k", 0)
 
 
 def main(argv=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="CIFAR-10, as train/<class>/ and test/<class>/ folders or a .npz")
-    parser.add_argument("--size", choices=SIZES, default="gpu", help="default %(default)s")
-    parser.add_argument("--sweeps", action="store_true", help="after the table, other values of ε and rotations")
-    parser.add_argument("--smoke", action="store_true", help="one step of each kind of cell, with nothing kept")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--workers", type=int, default=1, help="cells at once, in forked processes that share the GPU")
-    parser.add_argument("--results", type=Path, default=HERE / "results", metavar="FOLDER", help="for the cells")
-    parser.add_argument("--out", type=Path, default=HERE.parent / "docs" / "figures", metavar="FOLDER", help="figures")
-    parser.add_argument("--commit", help="to record with each cell, where git cannot tell")
-    given = parser.parse_args(argv)
-    table, sweeps = SIZES[given.size]()
-    with tempfile.TemporaryDirectory() as scratch:
-        if given.smoke:
-            given.results = given.out = Path(scratch)
-            table = [shrunk(cell) for cell in table if (cell.labels, cell.seed) == (table[0].labels, 0)]
-            sweeps = list(map(shrunk, sweeps[-3:]))
-        path = given.results / f"robust-{given.size}.jsonl"
-        done = saved(path)
-        if given.data and (cells := [cell for cell in table + sweeps * given.sweeps if cell not in done]):
-            given.results.mkdir(parents=True, exist_ok=True)
-            try:
-                _DATA.update(load(given.data))
-                if given.smoke:
-                    _DATA.update({name: [part[:: -(-len(part) // 100)] for part in _DATA[name]] for name in _DATA})
-                if max(cell.labels + cell.validation for cell in cells) >= len(_DATA["train"][1]):
-                    raise InputError(f"{given.data} has too few training images for this size")
-                run(cells, path, given)
-            except InputError as error:
-                parser.error(str(error))
-        if not (done := saved(path)):
-            parser.error(f"this size has not been run; give --data to fill {path}")
-        import robust_report
-
-        robust_report.report(table, sweeps, done, given.out / f"robust-{given.size}.png")
+    study.main("robust", __doc__, SIZES, measure, robust_report.report, shrunk, argv)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """The tables and the figure of `robust.py`."""
 
-from collections import defaultdict
-
 import numpy as np
 import output
-from robust_sizes import ADVERSARIAL, CONTROL, RST, STANDARD, TAUGHT, XREG
+from robust_sizes import ADVERSARIAL, CONTROL, RST, STANDARD, XREG
+from study import grouped, of, spread
 
 LINES = {
     ADVERSARIAL: {**output.ESTIMATORS["augmented"], "marker": "o"},
@@ -14,27 +13,22 @@ LINES = {
 }
 
 
-def report(table, sweeps, done, figure):
-    """Print what `done` holds of these cells, and plot the table."""
-    print(f"\n{sum(cell in done for cell in table)} of {len(table)} cells, on", *{r["machine"] for r in done.values()})
-    if table[0].validation:
-        _print_cells("Validation error, %", table, done, ["labels", "unlabeled_weight", "clean_weight", "soft", "keep"])
+def report(done, figure):
+    def errors(runs):
+        return [spread(of(runs, key)) for key in ("error", "robust_error")]
+
+    if next(iter(done)).validation:
+        fields = "labels", "method", "steps", "unlabeled_weight", "clean_weight", "soft", "keep", "onward"
+        rows = [[*key, *errors(runs)] for key, runs in grouped(done, *fields).items()]
+        output.print_table("Validation error, %", [*fields, "clean", "robust"], rows)
         return
-    groups = defaultdict(dict)
-    for cell in sorted(filter(done.__contains__, table), key=lambda cell: cell.labels):
-        teacher = done.get(cell.teacher, {"passes": np.nan})["passes"] if cell.method in TAUGHT else 0
-        groups[cell.labels, cell.method][cell.seed] = {**done[cell], "steps": cell.steps, "teacher": teacher}
+    table = {cell: result for cell, result in done.items() if (cell.threat, cell.strength) == ("linf", 2)}
+    groups = dict(sorted(grouped(table, "labels", "method").items(), key=lambda item: item[0][0]))
     rows = [
-        [
-            f"{labels:,}",
-            method,
-            len(runs),
-            *_costs(runs),
-            *(_spread(_of(runs, key)) for key in ("error", "robust_error")),
-        ]
+        [f"{labels:,}", method, len(runs), f"{of(runs, 'passes', 1e-6)[0]:.2f}", *errors(runs)]
         for (labels, method), runs in groups.items()
     ]
-    header = ["labels", "method", "seeds", "steps", "million passes", "clean", "robust"]
+    header = ["labels", "method", "seeds", "million passes", "clean", "robust"]
     output.print_table("Test error, %: mean ± standard deviation over seeds", header, rows)
 
     def gap(labels, method, other, key):
@@ -42,15 +36,23 @@ def report(table, sweeps, done, figure):
         own, others = groups.get((labels, method), {}), groups.get((labels, other), {})
         return 100 * np.array([own[seed][key] - others[seed][key] for seed in own if seed in others])
 
-    counts = sorted({labels for labels, _ in groups})
+    counts, rows = sorted({labels for labels, _ in groups}), []
     pairs = [(STANDARD, "error"), (CONTROL, "error"), (ADVERSARIAL, "robust_error")]
-    rows = []
     for labels in (labels for labels in counts if len(gap(labels, XREG, STANDARD, "error"))):
-        relative = gap(labels, XREG, STANDARD, "error").mean() / _of(groups[labels, STANDARD], "error").mean()
-        rows.append([f"{labels:,}", f"{relative:+.0%}", *(_spread(gap(labels, XREG, *pair), "+") for pair in pairs)])
+        relative = gap(labels, XREG, STANDARD, "error").mean() / of(groups[labels, STANDARD], "error").mean()
+        rows.append([f"{labels:,}", f"{relative:+.0%}", *(spread(gap(labels, XREG, *pair), "+.1f") for pair in pairs)])
     header = ["labels", "clean, relative to standard", "clean − standard", "clean − control", "robust − adversarial"]
     output.print_table("X-regularized against the others, in points", header, rows)
-    _print_cells("Sweeps, one seed: test error, %", sweeps, done, ["labels", "threat", "strength"])
+
+    swept = {(cell.labels, cell.seed) for cell in done if cell not in table}
+    sweeps = grouped(
+        {cell: done[cell] for cell in done if (cell.labels, cell.seed) in swept}, "threat", "strength", "method"
+    )
+    methods, rows = (STANDARD, ADVERSARIAL, XREG), []
+    for threat, strength in sorted({key[:2] for key in sweeps}):
+        title = f"{strength:g}/255" if threat == "linf" else f"{strength:g}°"
+        rows.append([title, *(" / ".join(errors(sweeps.get((threat, strength, one), {}))) for one in methods)])
+    output.print_table("Sweeps, one seed: clean / robust test error, %", ["threat", *methods], rows)
     with output.style():
         _plot(figure, counts, gap)
 
@@ -71,31 +73,4 @@ def _plot(path, counts, gap):
         axes.set_xticks(counts, [f"{labels:,}" for labels in counts])
         axes.minorticks_off()
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(LINES))
-    path.parent.mkdir(parents=True, exist_ok=True)
     output.save(figure, path)
-
-
-def _print_cells(title, cells, done, fields):
-    rows = [
-        [cell.method, *(getattr(cell, field) for field in fields)]
-        + [f"{100 * done[cell][key]:.1f}" for key in ("error", "robust_error")]
-        for cell in cells
-        if cell in done
-    ]
-    if rows:
-        output.print_table(title, ["method", *fields, "clean", "robust"], rows)
-
-
-def _costs(runs):
-    run = next(iter(runs.values()))
-    return f"{run['steps']:,}", f"{(run['passes'] + run['teacher']) / 1e6:.1f}"
-
-
-def _of(runs, key):
-    return 100 * np.array([run[key] for run in runs.values()])
-
-
-def _spread(values, sign=""):
-    if not len(values):
-        return "not run"
-    return f"{values.mean():{sign}.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")

@@ -8,9 +8,6 @@ STANDARD, LONG, CONTROL = "standard", "standard, at full cost", "self-training a
 ADVERSARIAL, XREG, RST = "adversarial", "X-regularized", "robust self-training"
 TAUGHT = (CONTROL, XREG, RST)
 
-# Passes through the network in one step, per image of `batch`. An update takes 3, and a step of PGD 2.
-_PASSES = {STANDARD: 3, LONG: 3, CONTROL: 6, ADVERSARIAL: 13, XREG: 16, RST: 13}
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -30,6 +27,9 @@ class Cell:
     clean_weight: float = 0.5
     soft: bool = False
     keep: float = 1.0
+    onward: float = 0
+    """Continue from the standard model at this share of the learning rate; 0 starts afresh."""
+    data: str = "cifar10"
     threat: str = "linf"
     strength: float = 2
     """ε in 255ths, or for the threat "rotation" the largest angle in degrees."""
@@ -42,57 +42,66 @@ class Cell:
     def teacher(self):
         """The standard model on the same labels."""
         same = {"method": STANDARD, "steps": self.teacher_steps, "batch": self.teacher_batch, "threat": "linf"}
-        return replace(self, **same, strength=2, unlabeled_weight=1.0, clean_weight=0.5, soft=False, keep=1.0)
+        return replace(self, **same, strength=2, unlabeled_weight=1.0, clean_weight=0.5, soft=False, keep=1.0, onward=0)
 
 
-def at_equal_cost(cell, method, **options):
-    """`method` with as many passes as the X-regularized `cell` and its teacher; the control takes as many steps."""
+def at_equal_cost(cell, method):
+    """`method` with as many passes as the X-regularized `cell`; the control takes as many steps.
+
+    All continue from the same standard model, so its cost is common.
+    """
     if method == STANDARD:
-        return replace(cell.teacher, **options)
-    teacher = cell.teacher_steps * cell.teacher_batch * _PASSES[STANDARD]
-    passes = cell.steps * cell.batch * _PASSES[XREG] + teacher * (method not in TAUGHT)
-    steps = cell.steps if method == CONTROL else passes // (cell.batch * _PASSES[method])
-    options = options if method == XREG else {"clean_weight": 0.5, **options}
-    return replace(cell if method in TAUGHT else cell.teacher, method=method, steps=steps, batch=cell.batch, **options)
+        return cell.teacher
+    steps = cell.steps if method == CONTROL else round(cell.steps * _passes(cell, XREG) / _passes(cell, method))
+    own = cell if method in (XREG, CONTROL) else replace(cell.teacher, onward=cell.onward, batch=cell.batch)
+    return replace(own, method=method, steps=steps, threat=cell.threat, strength=cell.strength)
 
 
-def table(base, counts, make=at_equal_cost):
-    stages = [((STANDARD, ADVERSARIAL, XREG), 3), ((CONTROL, RST), 3), ((LONG,), 1)]
-    return [
-        make(replace(base, labels=count, seed=seed), method)
-        for methods, seeds in stages
-        for seed in range(seeds)
-        for method in methods
-        for count in counts
-    ]
+def _passes(cell, method):
+    """Passes through the network in one step, per image of `batch`. An update takes 3, and a step of PGD 2."""
+    attacked = 3 + (5 if cell.threat == "rotation" else 10)
+    return {LONG: 3, ADVERSARIAL: attacked, RST: attacked, XREG: attacked + 3}[method]
 
 
-def sweeps(base, make=at_equal_cost):
-    threats = [("linf", 1), ("linf", 3), ("linf", 4), ("rotation", 10), ("rotation", 20), ("rotation", 30)]
-    return [
-        replace(make(base, method), threat=threat, strength=strength)
+def rounds(base, counts, make=at_equal_cost):
+    """The standard models; then the headline rows, the other rows, and the sweeps at the size of `base`."""
+
+    def rows(methods, seeds):
+        cases = (
+            (replace(base, labels=count, seed=seed), one)
+            for seed in range(seeds)
+            for count in counts
+            for one in methods
+        )
+        return [make(*case) for case in cases]
+
+    threats = [("linf", 1), ("linf", 3), ("linf", 4), ("rotation", 10), ("rotation", 30)]
+    sweeps = [
+        replace(make(replace(base, threat=threat, strength=strength), method), threat=threat, strength=strength)
         for threat, strength in threats
         for method in (STANDARD, ADVERSARIAL, XREG)
     ]
+    long = [] if base.as_in_paper else rows([LONG], 1)
+    return [rows([STANDARD], 3), [*rows([XREG, ADVERSARIAL], 3), *rows([CONTROL, RST], 3), *sweeps, *long]]
+
+
+_CPU = Cell(XREG, 2500, 0, "small-32", 500, 64, teacher_steps=2000, teacher_batch=64, attacked=1000, onward=0.45)
 
 
 def cpu():
-    base = Cell(XREG, 2500, 0, "small-32", 1200, 128, teacher_steps=2400, teacher_batch=64, attacked=1000)
-    return table(base, (1000, 2500, 10_000)), sweeps(base)
+    return rounds(_CPU, (1000, 2500, 5000))
 
 
 def gpu():
-    base = Cell(XREG, 10_000, 0, "small-64", 1200, 512, teacher_steps=2000, teacher_batch=512, attacked=5000)
-    return table(base, (2500, 10_000, 25_000)), sweeps(base)
+    base = replace(_CPU, labels=10_000, network="small-64", steps=600, batch=512, teacher_steps=1500, teacher_batch=512)
+    return rounds(base, (2500, 10_000, 25_000))
 
 
 def pilot():
-    """The choices for `gpu`, compared on a part of the training split."""
-    base = Cell(XREG, 2500, 0, "small-64", 400, 512, teacher_steps=700, teacher_batch=512, attacked=2000)
-    ends = [replace(base, labels=count, validation=5000) for count in (2500, 25_000)]
-    choices = ({}, {"clean_weight": 0.1}, {"clean_weight": 0.1, "keep": 0.7}, {"unlabeled_weight": 3.0})
-    others = [at_equal_cost(cell, method) for method in (STANDARD, ADVERSARIAL) for cell in ends]
-    return others + [replace(cell, **choice) for choice in choices for cell in ends], []
+    """The choices for the other sizes, compared on a part of the training split."""
+    base = replace(_CPU, validation=5000)
+    choices = ({}, {"clean_weight": 0.1}, {"clean_weight": 0.1, "unlabeled_weight": 2.0})
+    return [[base.teacher], [at_equal_cost(base, ADVERSARIAL), *(replace(base, **choice) for choice in choices)]]
 
 
 def paper():
@@ -106,12 +115,12 @@ def paper():
         return replace(cell, method=method, batch=batch, unlabeled_weight=paper_weight(cell.labels / 50_000))
 
     base = Cell(XREG, 10_000, 0, "wrn-40-2", 200 * 50_000 // 256, 256, 0, 128, attacked=10_000, as_in_paper=True)
-    return [cell for cell in table(base, (5000, 10_000, 25_000), make) if cell.method != LONG], sweeps(base, make)
+    return rounds(base, (5000, 10_000, 25_000), make)
 
 
 def shrunk(cell):
     """`cell` with almost no work, to see that it runs."""
-    counts = {"labels": max(10, cell.labels // 500), "validation": min(cell.validation, 10), "attacked": 2}
+    counts = {"labels": 10, "validation": min(cell.validation, 10), "attacked": 1}
     return replace(cell, **counts, steps=1, batch=4, teacher_steps=1, teacher_batch=4)
 
 

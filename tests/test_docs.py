@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sklearn.datasets import load_digits
 
 import safeaug
 from safeaug.image import OPS
 from safeaug.image.trials import trials
+from safeaug.train import hardware
 
 DOCS = Path(__file__).parents[1] / "docs"
 STORED = Path(__file__).parent / "stored"
@@ -31,6 +33,13 @@ def test_the_training_example_learns():
     exec("\n".join(blocks("training.md", "python")), names)
     guesses = safeaug.train.pseudo_label(names["model"], names["images"]).targets
     assert (guesses == names["digits"].target).mean() > 0.7
+
+
+def test_the_robust_example_gains_robustness():
+    names = {}
+    with hardware.seeded(0, torch.device("cpu")):
+        exec(blocks("robustness.md", "python")[0], names)
+    assert names["after"] < names["before"] - 0.05
 
 
 def test_the_linear_example_gives_the_fit_worked_by_hand():

@@ -15,8 +15,8 @@ from safeaug.learners.network import Network
 from safeaug.train import Examples, Objective, Term, loop, plain, pseudo_label, x_regularized
 from safeaug.train.models import Small
 from safeaug.train.muon import orthogonalise
+from safeaug.train.neighbours import smooth_over_neighbours
 from safeaug.train.pace import Pace
-from safeaug.train.teaching import smooth_over_neighbours
 
 CPU = torch.device("cpu")
 

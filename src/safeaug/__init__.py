@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from safeaug.jobs.demo import demo
     from safeaug.jobs.fit import fit
     from safeaug.jobs.run import Run, evaluate, load, predict
+    from safeaug.verdicts.ensemble import ensemble_scores
 
 __all__ = [
     "InputError",
@@ -25,6 +26,7 @@ __all__ = [
     "audit",
     "augment",
     "demo",
+    "ensemble_scores",
     "evaluate",
     "fit",
     "image",
@@ -44,6 +46,7 @@ _HOMES = {
     "jobs.demo": ("demo",),
     "jobs.fit": ("fit",),
     "jobs.run": ("Run", "evaluate", "load", "predict"),
+    "verdicts.ensemble": ("ensemble_scores",),
 }
 
 

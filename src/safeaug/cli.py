@@ -33,14 +33,21 @@ Extra = Annotated[
 Out = Annotated[str | None, Option(help="The run folder; by default a new one under runs/.", metavar="RUN")]
 Seed = Annotated[int, Option(help="The seed of every random choice.", metavar="N")]
 Budget = Annotated[str, Option(help="Time for the whole command, such as 90s, 5m or 2h.", metavar="TIME")]
-_MODELS = "auto, small, linear, or a pretrained model's name or folder, perhaps after linear: or finetune:."
+_MODELS = "auto, small, linear, wrn-40-2, or a pretrained model's name or folder, perhaps after linear: or finetune:."
 Model = Annotated[str, Option(help=_MODELS, metavar="NAME")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...", metavar="NAME")]
 Ops = Annotated[str | None, Option(help="Ops to audit, such as hflip,rotate:0.25.", metavar="LIST")]
 Size = Annotated[int | None, Option(help="Read images as squares of this many pixels.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print the result alone, as JSON.")]
-_POLICIES = "none, trivial, trivial_wide, rand_augment, auto_augment, crop_flip, a policy file or a run folder."
+_POLICIES = (
+    "none, trivial, trivial_wide, rand_augment, auto_augment, random_ops, crop_flip, a policy file or a run folder."
+)
 Policy = Annotated[str, Option(help=f"One of {_POLICIES}", metavar="P")]
+_METHODS = (
+    "auto, plain, xreg, self_training, label_propagation, uda, fixmatch, mixup, cutmix, uncertainty, adversarial, "
+    "robust_self_training, trades, n_fgsm or worst_of_k. Join them, and set options, as in xreg+mixup:alpha=0.4."
+)
+Robust = Annotated[str | None, Option(help="The attack: a radius such as 2/255, l2:0.5 or rotation:30.", metavar="EPS")]
 
 
 @app.command()
@@ -64,13 +71,16 @@ def fit(
     model: Model = "auto",
     device: Device = "auto",
     policy: Annotated[str, Option(help=f"auto, {_POLICIES}", metavar="P")] = "auto",
-    method: Annotated[str, Option(help="auto, plain, xreg or self_training.", metavar="NAME")] = "auto",
+    method: Annotated[str, Option(help=_METHODS, metavar="NAME")] = "auto",
+    robust: Robust = None,
     ops: Ops = None,
     size: Size = None,
     clean_weight: Annotated[
         float | None, Option(help="Share of the labelled loss on unaugmented examples.", metavar="W")
     ] = None,
-    unlabeled_weight: Annotated[float | None, Option(help="λ, the unlabeled term's weight.", metavar="W")] = None,
+    unlabeled_weight: Annotated[
+        str | None, Option(help="λ, the unlabeled term's weight; or paper.", metavar="W")
+    ] = None,
     pseudo_labels: Annotated[str, Option(help="hard or soft.", metavar="KIND")] = "hard",
     repeat: Annotated[str | None, Option(help="Take an earlier run's options and step counts.", metavar="RUN")] = None,
     as_json: Json = False,
@@ -93,6 +103,7 @@ def audit(
     model: Model = "auto",
     device: Device = "auto",
     size: Size = None,
+    ensemble: Annotated[int | None, Option(help="Add error and instability scores over N seeds.", metavar="N")] = None,
     as_json: Json = False,
 ) -> None:
     """Say which augmentations help or hurt; write verdicts and a report."""
@@ -124,7 +135,14 @@ def predict(
 
 
 @app.command()
-def evaluate(run: RunFolder, data: Data, target: Target = None, device: Device = "auto", as_json: Json = False) -> None:
+def evaluate(
+    run: RunFolder,
+    data: Data,
+    robust: Robust = None,
+    target: Target = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
     """Measure a run's error on labelled data."""
     figures = _call(safeaug.evaluate, locals())
     _print_notes(figures["notes"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -20,3 +21,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), choices, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return InputError(f"unknown {kind} {name!r}{hint}; choose from {listing(choices, 40)}")
+
+
+def check_counts(**counts: object) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < 1:
+            raise InputError(f"{name} must be a whole number of 1 or more, got {count!r}")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from safeaug.core.dataset import Dataset
+from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
 
 
@@ -22,7 +23,7 @@ class Learner(Protocol):
     def name(self) -> str:
         """What a verdict says it rests on."""
 
-    def fit(self, data: Dataset, policy: Policy, *, steps: int, seed: int, start: Any = None) -> Any:
+    def fit(self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: Any = None) -> Any:
         """A new model, trained for `steps`: from scratch, or onward from the model `start`, which stays as it is."""
 
     def logits(self, model: Any, inputs: np.ndarray) -> np.ndarray:

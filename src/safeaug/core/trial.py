@@ -1,12 +1,12 @@
 """The question that a verdict answers: one op at one magnitude."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from safeaug.core.errors import InputError, unknown
-from safeaug.core.op import Op
-from safeaug.core.policy import Step
+from safeaug.core.op import Mixer, Op
+from safeaug.core.policy import Policy, Stage, Step
 
 Role = Literal["base", "usual", "symmetry", "bold"]
 
@@ -23,6 +23,17 @@ class Trial:
     def step(self) -> Step:
         """How it is tried. A signed op's range includes the identity; others are applied to half of the examples."""
         return Step.up_to(self.op, self.magnitude, 1.0 if self.op.kind == "signed" or self.role == "base" else 0.5)
+
+    @property
+    def mixes(self) -> bool:
+        return self.op.kind == "mixing"
+
+    def augmentation(self, blank: Policy, *, always: bool = False) -> Policy | Mixer:
+        """The op as it is tried, or `always`. `blank` is an empty policy with the modality's settings."""
+        step = replace(self.step, probability=1.0) if always else self.step
+        if self.mixes:
+            return self.op.emit(self.magnitude, probability=step.probability)
+        return replace(blank, stages=(Stage.of(step),))
 
 
 def select(

@@ -32,6 +32,7 @@ _WIDE = {
     "shift_y": 1.0,
 }
 _AUTO = {**_STANDARD, "invert": 1.0, "translate_x": 300 / 331, "translate_y": 300 / 331}
+_SAMPLED = {**_STANDARD, "invert": 1.0, "cutout": 0.5}
 
 # Cubuk et al. 2018: 25 pairs of (op, probability, level out of 9). Ops that take no level are written with 9.
 _CIFAR_POLICY = (
@@ -94,6 +95,17 @@ def trivial_augment(*, wide: bool = False, fill: Fill = 0) -> Policy:
     return Policy((_one_of(_WIDE if wide else _STANDARD, 0, 1),), "trivial_wide" if wide else "trivial", fill=fill)
 
 
+def random_ops(*ops: str, length: int = 2, fill: Fill = 0) -> Policy:
+    """The candidates of uncertainty-based sampling (Wu et al. 2020): `length` of its 15 `ops`, with replacement.
+
+    Each fires half of the time, at a uniform level up to the paper's, or for another op up to half of its range.
+    """
+    if not isinstance(length, Integral) or not 1 <= length <= MAX_DEPTH:
+        raise InputError(f"length must be a whole number from 1 to {MAX_DEPTH}, got {length!r}")
+    choices = tuple((Step(op, (0, _SAMPLED.get(op, 0.5)), 0.5),) for op in ops or _SAMPLED)
+    return Policy((Stage(choices),) * length, "random_ops", fill=fill)
+
+
 def auto_augment(*, fill: Fill = 0) -> Policy:
     """The policy that AutoAugment (Cubuk et al. 2018) learned on CIFAR-10."""
     choices = tuple(
@@ -114,5 +126,6 @@ PRESETS: dict[str, Callable[..., Policy]] = {
     "trivial_wide": lambda fill=0: trivial_augment(wide=True, fill=fill),
     "rand_augment": rand_augment,
     "auto_augment": auto_augment,
+    "random_ops": random_ops,
     "crop_flip": crop_flip,
 }

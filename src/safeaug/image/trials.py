@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from safeaug.core.trial import Role, Trial, select
+from safeaug.image.mixing import MIXES
 from safeaug.image.ops import OPS
 
 # In order of how much the answer usually matters, since a short budget reaches only the first few.
@@ -35,6 +36,8 @@ _DEFAULT: tuple[tuple[str, float, Role], ...] = (
     ("posterize", 0.57, "usual"),
     ("solarize", 0.5, "bold"),
     ("invert", 1, "bold"),
+    ("mixup", 1, "bold"),
+    ("cutmix", 1, "bold"),
 )
 
 
@@ -44,8 +47,9 @@ def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
     >>> [(trial.op.name, trial.magnitude) for trial in trials("rotate, noise:0.02")]
     [('rotate', 0.1), ('rotate', 1.0), ('noise', 0.02)]
     """
-    defaults = [Trial(OPS[name], float(magnitude), role) for name, magnitude, role in _DEFAULT]
-    return select(ops, defaults, OPS, "hflip,rotate:0.1")
+    known = OPS | MIXES
+    defaults = [Trial(known[name], float(magnitude), role) for name, magnitude, role in _DEFAULT]
+    return select(ops, defaults, known, "hflip,rotate:0.1")
 
 
 def background(images: np.ndarray) -> int | tuple[int, int, int]:

@@ -6,7 +6,7 @@ from typing import Any
 from safeaug.core.budget import Clock, Journal, parse_budget
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import modality_of
-from safeaug.jobs.options import check_ops, check_seed, check_size, data_name
+from safeaug.jobs.options import check_ops, check_seed, check_size, data_name, whole_number
 from safeaug.jobs.outputs import Place, run_folder
 from safeaug.jobs.progress import progress_bar
 from safeaug.jobs.run import Run, load
@@ -29,11 +29,13 @@ def audit(
     model: Any = "auto",
     device: str = "auto",
     size: int | None = None,
+    ensemble: int | None = None,
     progress: bool = False,
 ) -> Run:
     """Say which of `ops` help or hurt `model` on `data`. An op is "name", or "name:magnitude" for another magnitude.
 
     The options are those of `fit`. A test split in `data` is never read. The verdicts are in the run's `verdicts`.
+    With an `ensemble` of so many seeds, each also has an error score and an instability.
     """
     clock, modality = Clock(parse_budget(budget)), modality_of(data)
     settings = Settings(
@@ -44,6 +46,7 @@ def audit(
         target=target,
         group=group,
         task=str(task).lower(),
+        ensemble=None if ensemble is None else whole_number("the ensemble's size", ensemble, 2, 100),
     )
     with run_folder(out, data_name(data)) as folder, progress_bar(clock, progress) as announce:
         job = Job(settings, modality, Given(data, extra=extra, scoring=False), device, clock, Journal(), announce)

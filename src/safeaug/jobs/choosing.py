@@ -1,5 +1,6 @@
 """From the `model` option to a way of learning images: as named, or by weighing a probe against a network."""
 
+import re
 from dataclasses import replace
 from math import prod
 from os import PathLike
@@ -24,7 +25,7 @@ from safeaug.learners.encoder import Encoder
 from safeaug.learners.network import Network
 from safeaug.learners.probe import Probe
 from safeaug.linear.calibration import temperature
-from safeaug.train import Examples, plain
+from safeaug.train import Examples, WideResNet, plain
 from safeaug.train.hardware import find_device
 from safeaug.train.models import Architecture, Custom, Small
 from safeaug.train.pace import Pace
@@ -50,6 +51,8 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         return _training(job, Custom(model)), None
     if not isinstance(model, str | PathLike):
         raise InputError(f"the model must be a name, a folder or an nn.Module, got {type(model).__name__}")
+    if wide := re.fullmatch(r"wrn-?(\d{2,3})-(\d{1,2})", str(model).lower().replace("_", "-")):
+        return _training(job, WideResNet(int(wide[1]), int(wide[2]))), None
     way, name = _parse(str(model))
     if way == "auto" and job.settings.needs_network:
         way = "finetune" if name else "small"

@@ -10,7 +10,16 @@ from typing import Any
 from safeaug.core.budget import Clock, Journal, parse_budget
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import IMAGES, modality_of
-from safeaug.jobs.options import PolicyOption, check_ops, check_seed, check_size, data_name, find_policy, number
+from safeaug.jobs.options import (
+    PolicyOption,
+    check_ops,
+    check_seed,
+    check_size,
+    check_unlabeled_weight,
+    data_name,
+    find_policy,
+    number,
+)
 from safeaug.jobs.outputs import Place, read_result, run_folder
 from safeaug.jobs.progress import progress_bar
 from safeaug.jobs.run import Run, load
@@ -33,10 +42,11 @@ def fit(
     device: str = "auto",
     policy: PolicyOption = "auto",
     method: str = "auto",
+    robust: str | float | None = None,
     ops: str | Sequence[str] | None = None,
     size: int | None = None,
     clean_weight: float | None = None,
-    unlabeled_weight: float | None = None,
+    unlabeled_weight: float | str | None = None,
     pseudo_labels: str = "hard",
     repeat: Place | None = None,
     progress: bool = False,
@@ -46,8 +56,9 @@ def fit(
     `data`, `unlabeled`, `extra` and `test` are paths, or images or tables in memory; labelled ones may be
     `(inputs, labels)`. `extra` is labelled data from elsewhere, which is audited and used if it helps. The run is
     written to `out`, by default a new folder under `runs/`. For images, `model` is "small", "linear", a pretrained
-    model's name or folder, or an `nn.Module` from NCHW floats in [0, 1] to logits. `repeat` is an earlier run, whose
-    options and step counts are used again. docs/commands.md has every option.
+    model's name or folder, or an `nn.Module` from NCHW floats in [0, 1] to logits. `method` names methods to
+    join, as in "xreg+mixup:alpha=0.4". `robust`, such as "2/255", asks for a model that withstands that attack.
+    `repeat` is an earlier run, whose options and step counts are used again. docs/commands.md has every option.
     """
     clock, modality = Clock(parse_budget(budget)), modality_of(data)
     settings = Settings(
@@ -55,14 +66,15 @@ def fit(
         budget=clock.seconds,
         model=model,
         policy="auto" if str(policy).lower() == "auto" else find_policy(modality, policy),
-        method=str(method).lower().replace("-", "_"),
+        method=str(method),
+        robust=robust,
         ops=check_ops(modality, ops),
         size=check_size(size),
         target=target,
         group=group,
         task=str(task).lower(),
         clean_weight=number("the clean weight", clean_weight),
-        unlabeled_weight=number("the unlabeled weight", unlabeled_weight),
+        unlabeled_weight=check_unlabeled_weight(unlabeled_weight),
         pseudo_labels=pseudo_labels,
     )
     given, journal, fingerprint = Given(data, unlabeled, extra, test), Journal(), None

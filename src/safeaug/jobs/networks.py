@@ -11,6 +11,7 @@ from safeaug.jobs.weights import damaged, stored_state
 from safeaug.train.hardware import find_device
 from safeaug.train.models import Architecture, Custom, Small
 from safeaug.train.pretrained import Frozen, Pretrained
+from safeaug.train.wide import WideResNet
 
 
 def restore(folder: Path, result: dict[str, Any], channels: int, module: Any, device: str) -> nn.Module:
@@ -29,6 +30,8 @@ def _architecture(stored: dict[str, Any], module: Any) -> Architecture | Frozen:
     """The architecture that `describe` gave `stored`. A run holds no code, so the user's own class must be given."""
     if stored["kind"] == "small":
         return Small(stored["width"])
+    if stored["kind"] == "wrn":
+        return WideResNet(stored["depth"], stored["width"])
     if stored["kind"] == "probe":
         return Frozen(Pretrained.empty(stored["encoder"]), tuple(stored["size"]))
     if stored["kind"] != "custom":

@@ -28,6 +28,15 @@ def number(name: str, value: Any) -> float | None:
     return float(value)
 
 
+def check_unlabeled_weight(weight: Any) -> float | str | None:
+    if not isinstance(weight, str):
+        return number("the unlabeled weight", weight)
+    try:
+        return "paper" if weight.strip().lower() == "paper" else float(weight)
+    except ValueError:
+        raise InputError(f"the unlabeled weight must be a number or 'paper', got {weight!r}") from None
+
+
 def check_seed(seed: Any) -> int:
     return whole_number("the seed", seed, 0, 2**64 - 1)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset
 from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
+from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
 from safeaug.jobs.job import Inputs, Job
@@ -61,7 +62,7 @@ class Probing:
             journal=job.journal,
             announce=job.announce,
         )
-        return found._replace(verdicts=verdicts + found.verdicts), choose_for_probe(found.verdicts, blank)
+        return found._replace(verdicts=verdicts + found.verdicts), choose_for_probe(found.ops, blank)
 
     def fit(self) -> Trained:
         job, (labeled, _, test, _) = self.job, self.inputs
@@ -72,11 +73,13 @@ class Probing:
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
             policy = job.policy(labeled, job.settings.policy)
-        pool = self._if_needed(pool, any(policy.steps()) or (found.extra is not None and found.extra.may_help))
+        mixing = found.mixing if job.settings.policy == "auto" and job.settings.method == "auto" else None
+        augments = [policy] * any(policy.steps()) + ([mixing.augmentation(policy, always=True)] if mixing else [])
+        pool = self._if_needed(pool, bool(augments) or (found.extra is not None and found.extra.may_help))
 
         job.announce("Fitting with the augmented copies")
         pool_features = None if pool is None else self.features(pool)
-        copies, foreign = self._extra_rows(probe, policy, found, work)
+        copies, foreign = self._extra_rows(probe, augments, found, work)
         parts = [part for part in (copies, foreign) if part is not None]
         fit, check, shipped = probe.anchor.fit, None, "baseline"
         if parts:
@@ -96,6 +99,8 @@ class Probing:
             "training": {"labels": len(probe.data), "copies": used[0], "extra": used[1], "shares": fit.shares},
             "model": {"name": self.features.name, "architecture": self.features.describe(), "temperature": 1.0},
         }
+        if mixing and used[0]:
+            result["training"]["mixing"] = mixing.op.name
         if missed := [row["class"] for row in result["estimate"]["per_class"] if row["error"] == 1]:
             job.notes.append(f"Once left out, no example of these classes was recognised: {listing(missed)}.")
         kept = policy if used[0] else job.policy(labeled)
@@ -140,22 +145,27 @@ class Probing:
         most = min(embedded, probe.copies_within(clock.left / 3), 5 * self.features.most_copies)
         return self.job.journal.decide(name, lambda: max(100, int(most)))
 
-    def _extra_rows(self, probe: Probe, policy: Policy, found: Audit, clock: Clock) -> tuple[Extra | None, ...]:
-        """The policy's copies, and the user's extra examples unless they hurt, as far as time allows."""
+    def _extra_rows(
+        self, probe: Probe, augments: list[Policy | Mixer], found: Audit, clock: Clock
+    ) -> tuple[Extra | None, ...]:
+        """The copies from each of `augments`, and the user's extra examples unless they hurt, as far as time allows."""
         job, features, extra = self.job, self.features, self.inputs.extra
         most = self._affordable_rows("extra rows", probe, clock)
         copies = foreign = None
         if extra is not None and found.extra is not None and found.extra.may_help:
-            wanted = max(most // (1 + any(policy.steps())), job.journal.recall("extra rows audited"))
+            wanted = max(most // (1 + bool(augments)), job.journal.recall("extra rows audited"))
             foreign = probe.foreign(extra, most=wanted, seed=derive(job.settings.seed, 31))
             if wanted < len(extra.data):
                 job.notes.append(f"Time allowed a random {wanted:,} of the {len(extra.data):,} extra examples.")
-        if any(policy.steps()):
+        if augments:
             count, share = (
                 min(most // (1 + (foreign is not None)), 2 * features.most_views * len(probe.data)),
                 job.settings.clean_weight or 0.5,
             )
-            copies = probe.copies(policy, count, seed=derive(job.settings.seed, 32), clean_weight=share)
+            share = 1 / (1 + (1 - share) / share / len(augments))  # They divide the copies' weight between them.
+            seed = derive(job.settings.seed, 32)
+            parts = [probe.copies(one, count // len(augments), seed=seed, clean_weight=share) for one in augments]
+            copies = Extra.join(made) if (made := [part for part in parts if part is not None]) else None
         return copies, foreign
 
     def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> tuple[Fit, dict[str, Any], str]:
@@ -163,7 +173,7 @@ class Probing:
         settings = self.job.settings
         method = "plain" if settings.method == "xreg" and pool is None else settings.method
         methods = METHODS if method == "auto" else (method,)
-        fit = probe.anchor.blend(extra, pool, methods=methods, penalty=settings.unlabeled_weight)
+        fit = probe.anchor.blend(extra, pool, methods=methods, penalty=cast(float | None, settings.unlabeled_weight))
         comparison, metric = exact.against_anchor(probe, fit), exact.metric(probe.data)
         name = "xreg" if fit.shares.get("xreg", 0) >= _LEAST_SHARE else "plain"
         check = {"candidate": name, **summaries.changes(comparison, metric)}

@@ -1,5 +1,6 @@
 """What `fit` trains once it has a policy: a baseline, a candidate, a check between them, and the shipped model."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,14 +9,13 @@ import numpy as np
 from torch import nn
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Dataset, Foreign
+from safeaug.core.dataset import Dataset
 from safeaug.core.keys import derive
-from safeaug.core.policy import Policy
+from safeaug.jobs.objectives import CONSISTENCY, Recipe
 from safeaug.jobs.progress import Announce
 from safeaug.learners.network import Network
 from safeaug.linear.calibration import temperature
-from safeaug.train import Examples, Objective, plain, pseudo_label, self_training, x_regularized
-from safeaug.train.models import SmallCNN
+from safeaug.train import NFGSM, CollapseGuard, Examples, Objective
 from safeaug.train.pace import Pace
 from safeaug.verdicts.intervals import HINT, Comparison, compare
 from safeaug.verdicts.scores import Scores, score
@@ -24,21 +24,7 @@ _BASELINE_SHARES = (0.3, 0.15)  # Of the time left: for its rounds, and then for
 _FIRST_ROUND = 100
 _MOST_EPOCHS = 400  # A phase stops here even with time to spare, so that small data finishes early.
 _MOST_POOL_EPOCHS = 40
-_SUREST = 0.85  # The share of each class's pseudo-labels that self-training keeps.
 _LEAST_GAIN = 0.01  # A baseline round helps if it lowers the held-out Brier score by this share.
-
-
-@dataclass(frozen=True)
-class Method:
-    """How the policy and any extra examples are used. `name` is "auto", "plain", "xreg" or "self_training"."""
-
-    name: str
-    policy: Policy
-    extra: Foreign | None
-    may_fall_back: bool
-    clean_weight: float | None
-    unlabeled_weight: float
-    soft: bool
 
 
 class Checked(NamedTuple):
@@ -59,7 +45,8 @@ class Outcome(NamedTuple):
     measured_baseline: Checked
     candidate: str | None
     comparison: Comparison | None
-    weights: dict[str, float]
+    objective: Objective
+    """That of the shipped model's last phase."""
 
 
 @dataclass
@@ -70,7 +57,8 @@ class Procedure:
     data: Dataset
     held: np.ndarray
     pool: np.ndarray | None
-    method: Method
+    recipe: Recipe
+    may_fall_back: bool
     seed: int
     clock: Clock
     journal: Journal
@@ -85,30 +73,33 @@ class Procedure:
     def run(self) -> Outcome:
         self.announce("Training the baseline")
         first, last = _BASELINE_SHARES if self._has_candidate else (2 / 3, 1)
+        if self.recipe.methods.attack:
+            first, last = first / 2, last / 2  # Its steps cost a quarter of the candidate's.
         base, steps = self._baseline(self.clock.share(first))
         objective = self._objective("baseline", self.data)
         full = self._train("baseline, all labels", objective, steps, self.clock.share(last), base.model)
         if not self._has_candidate:
-            return Outcome(full, full, base, base, None, None, objective.weights)
+            return Outcome(full, full, base, base, None, None, objective)
 
-        candidate = self._candidate(base)
+        candidate, standard = self._candidate(base)
         comparison = self._compare(candidate, base)
-        if comparison.verdict == "hurts" and self.method.may_fall_back:
-            return Outcome(full, full, base, base, candidate.method, comparison, objective.weights)
+        if comparison.verdict == "hurts" and self.may_fall_back:
+            return Outcome(full, full, base, base, candidate.method, comparison, objective)
         self.announce("Training on all the labels")
         # X-regularization's anchor is the unaugmented model for the same labels.
-        pool = self._label_pool(candidate.method, full if candidate.method == "xreg" else candidate.model)
+        teacher = standard or (full if candidate.method == "xreg" else candidate.model)
+        pool = self.recipe.label_pool(candidate.method, teacher, self.data, self.pool)
         objective = self._objective(candidate.method, self.data, pool)
         final = self._train("all labels", objective, self._enough(pool), self.clock.share(1), candidate.model)
-        return Outcome(final, full, candidate, base, candidate.method, comparison, objective.weights)
+        return Outcome(final, full, candidate, base, candidate.method, comparison, objective)
 
     @property
     def _has_candidate(self) -> bool:
-        return self._augments or (self.pool is not None and self.method.name != "plain")
+        return self.recipe.augments or self._use != "plain"
 
     @property
-    def _augments(self) -> bool:
-        return any(self.method.policy.steps()) or self.method.extra is not None
+    def _use(self) -> str:
+        return "plain" if self.pool is None else self.recipe.methods.use
 
     def _baseline(self, clock: Clock) -> tuple[Checked, int]:
         """Train in rounds of doubling length until two in a row bring nothing. Return a round, and its length.
@@ -134,65 +125,68 @@ class Procedure:
             steps, last_seconds = 2 * steps, stopwatch.used
         return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > HINT else -1]
 
-    def _candidate(self, base: Checked) -> Checked:
-        if self.pool is None or self.method.name == "plain":
-            return self._phase("plain", base, 0.6)
-        if self.method.name == "xreg" or not self._augments:
-            name = "xreg" if self.method.name == "auto" else self.method.name
-            return self._phase(name, base, 0.6, teacher=base)
-        augmented = self._phase("plain", base, 0.35)
-        if self.method.name == "self_training":
-            return self._phase("self_training", augmented, 0.5, teacher=augmented)
+    def _candidate(self, base: Checked) -> tuple[Checked, nn.Module | None]:
+        """The candidate, and the teacher of its last phase if that is not the usual one."""
+        use, augments = self._use, self.recipe.augments
+        if self.recipe.methods.attack:
+            recipe = self.recipe.without_attack()
+            standard = self._phase("plain", base, 0.2, recipe=recipe) if recipe.augments else base
+            return self._phase("xreg" if use == "auto" else use, standard, 0.6), standard.model
+        if use in ("plain", "xreg") or not augments:
+            return self._phase("xreg" if use == "auto" else use, base, 0.6), None
+        augmented = self._phase("plain", base, 0.15 if use in CONSISTENCY else 0.35)
+        if use != "auto":
+            return self._phase(use, augmented, 0.5), None
         # If the policy leans towards harm it needs restraining; otherwise its model is the better teacher.
         if self._compare(augmented, base).lean > HINT:
             pooled = self._phase("xreg", augmented, 0.5, teacher=base)
         else:
-            pooled = self._phase("self_training", augmented, 0.5, teacher=augmented)
+            pooled = self._phase("self_training", augmented, 0.5)
         if self._compare(pooled, augmented).verdict != "hurts":
-            return pooled
+            return pooled, None
         self.notes.append("Training with the unlabeled images did harm on held-out labels, so they went unused.")
-        return augmented
+        return augmented, None
 
-    def _phase(self, method: str, start: Checked, share: float, teacher: Checked | None = None) -> Checked:
-        self.announce("Training with the policy" + (" and the unlabeled images" if teacher else ""))
-        pool = self._label_pool(method, (teacher or start).model)
-        objective = self._objective(method, self._fitting, pool)
-        model = self._train(method, objective, self._enough(pool), self.clock.share(share), start.model)
-        return self._checked(method, model)
+    def _phase(
+        self, use: str, start: Checked, share: float, teacher: Checked | None = None, recipe: Recipe | None = None
+    ) -> Checked:
+        name, recipe = use if recipe is None else "standard", recipe or self.recipe
+        manner = "against the attack" if recipe.methods.attack else "with the policy"
+        self.announce(f"Training {manner}" + ", with the unlabeled images" * (use != "plain"))
+        pool = recipe.label_pool(use, (teacher or start).model, self._fitting, self.pool)
+        objective = self._objective(use, self._fitting, pool, recipe)
+        return self._checked(
+            use, self._train(name, objective, self._enough(pool), self.clock.share(share), start.model)
+        )
 
-    def _objective(self, method: str, data: Dataset, pool: Examples | None = None) -> Objective:
-        if (extra := self.method.extra) is not None and method != "baseline":
-            data += extra.data[extra.beside(data)]
-        labeled = Examples(data.inputs, data.labels)
-        options: dict[str, Any] = {"batch_size": self.network.architecture.batch_size}
-        if method == "baseline":
-            return plain(labeled, Policy(), clean_weight=1, **options)
-        if not any(self.method.policy.steps()):
-            options["clean_weight"] = 1
-        elif self.method.clean_weight is not None:
-            options["clean_weight"] = self.method.clean_weight
-        if pool is None:
-            return plain(labeled, self.method.policy, **options)
-        recipe = x_regularized if method == "xreg" else self_training
-        return recipe(labeled, self.method.policy, pool, unlabeled_weight=self.method.unlabeled_weight, **options)
+    def _objective(self, use: str, data: Dataset, pool: Any = None, recipe: Recipe | None = None) -> Objective:
+        return (recipe or self.recipe).objective(use, data, pool, lambda: self._pace.progress)
 
     def _train(self, name: str, objective: Objective, steps: int, clock: Clock, start: nn.Module | None) -> nn.Module:
-        pace = Pace(self.journal.recall(name)) if self.journal.repeating else Pace(steps, clock)
-        model = self.network.train(objective, pace, seed=derive(self.seed, 10, len(self.steps)), start=start)
+        self._pace = pace = Pace(self.journal.recall(name)) if self.journal.repeating else Pace(steps, clock)
+        seed, watch = derive(self.seed, 10, len(self.steps)), partial(self._guarded, objective)
+        model = self.network.train(objective, pace, seed=seed, start=start, watch=watch)
         self.steps[name] = sum(self.journal.decide(name, lambda: pace.taken))
         return model
 
-    def _enough(self, pool: Examples | None) -> int:
-        seen = _MOST_EPOCHS * len(self.data) + (0 if pool is None else _MOST_POOL_EPOCHS * len(pool.targets))
-        return max(400, seen // self.network.architecture.batch_size)
+    def _guarded(self, objective: Objective, model: nn.Module, rates: Iterable[float]) -> Iterator[float]:
+        """`rates`, which end early if single-step training collapses."""
+        attacks = [stage for term in objective.terms for stage in term.stages if isinstance(stage, NFGSM)]
+        if not attacks:
+            yield from rates
+            return
+        sample = self._fitting.sample(2 * self.recipe.batch_size, derive(self.seed, 11))
+        guard = CollapseGuard(model, sample.inputs, sample.labels, attacks[0].epsilon, warn=False)
+        yield from guard.watch(rates)
+        if guard.stopped_at is not None:
+            self.notes.append(
+                f"Single-step training overfitted catastrophically by step {guard.stopped_at:,}, so it was stopped and "
+                "its most robust weights were put back. --method adversarial is slower, and free of that."
+            )
 
-    def _label_pool(self, method: str, teacher: nn.Module) -> Examples | None:
-        if method == "plain":
-            return None
-        if method == "xreg":
-            return pseudo_label(teacher, self.pool, soft=self.method.soft)
-        layer = teacher.middle if isinstance(teacher, SmallCNN) else None
-        return pseudo_label(teacher, self.pool, soft=self.method.soft, keep=_SUREST, layer=layer)
+    def _enough(self, pool: Any) -> int:
+        unlabeled = 0 if pool is None else len(pool.targets if isinstance(pool, Examples) else pool)
+        return max(400, (_MOST_EPOCHS * len(self.data) + _MOST_POOL_EPOCHS * unlabeled) // self.recipe.batch_size)
 
     def _checked(self, method: str, model: nn.Module) -> Checked:
         logits, labels = self.network.logits(model, self._check.inputs), self._check.labels

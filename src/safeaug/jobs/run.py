@@ -14,6 +14,7 @@ from safeaug.core.dataset import fingerprints
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
 from safeaug.jobs import reading
+from safeaug.jobs.methods import Threat
 from safeaug.jobs.modalities import IMAGES, MODALITIES, Modality
 from safeaug.jobs.outputs import Place, read_result
 from safeaug.table.files import is_table
@@ -125,21 +126,33 @@ def predict(run: Run | Place, inputs: Any, *, device: str = "auto") -> list[dict
     ]
 
 
-def evaluate(run: Run | Place, data: Any, *, target: str | None = None, device: str = "auto") -> dict[str, Any]:
-    """The model's error on labelled `data` (on its test split, if it has one), with the keys of a result's `test`."""
+def evaluate(
+    run: Run | Place, data: Any, *, robust: str | float | None = None, target: str | None = None, device: str = "auto"
+) -> dict[str, Any]:
+    """The model's error on labelled `data` (on its test split, if it has one), with the keys of a result's `test`.
+
+    `robust`, such as "2/255", "l2:0.5" or "rotation:30", adds the error under that attack.
+    """
     from safeaug.jobs.summaries import errors
     from safeaug.jobs.weights import trained_on
     from safeaug.verdicts.scores import score
 
-    run = _opened(run, device)
+    run, threat = _opened(run, device), None if robust is None else Threat.parse(robust)
     modality, format, notes = run._modality, run.format, list[str]()
+    if threat is not None and modality is not IMAGES:
+        raise InputError("--robust attacks images, and this run is of a table; leave it out")
     if target is None and (modality is not IMAGES or (isinstance(data, str | PathLike) and is_table(Path(data)))):
         target = run.result["settings"]["target"]
     part = reading.locate_test(modality, data, target, notes, run.result["settings"].get("group"))
     test, unknown = reading.read_known(modality, part, "test", tuple(run.classes), format, notes)
     wrong = score(run.logits(test.inputs), test.labels, 1).error
     reading.note_overlap(modality.noun, fingerprints(test.inputs), trained_on(run.path), "training", notes)
-    return {**errors(wrong, test), "unknown_classes": unknown, "notes": notes}
+    figures = errors(wrong, test)
+    if threat is not None:
+        from safeaug.jobs.attacking import robust_errors
+
+        figures |= robust_errors(threat, test, run.model)
+    return {**figures, "unknown_classes": unknown, "notes": notes}
 
 
 def _opened(run: Run | Place, device: str) -> Run:

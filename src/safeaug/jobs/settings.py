@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
+from safeaug.jobs.methods import Methods
 from safeaug.table.roles import TASKS
-
-METHODS = ("auto", "plain", "xreg", "self_training")
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,26 @@ class Settings:
     policy: Policy | str = "auto"
     """A policy, a preset's name or "auto"."""
     method: str = "auto"
+    robust: str | float | None = None
     ops: str | None = None
     size: int | None = None
     target: str | None = None
     group: str | None = None
     task: str = "auto"
     clean_weight: float | None = None
-    unlabeled_weight: float | None = None
+    unlabeled_weight: float | str | None = None
+    """A number, or "paper" for the paper's rule."""
     pseudo_labels: str = "hard"
+    ensemble: int | None = None
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise unknown("method", self.method, METHODS)
+        methods = self.methods
+        object.__setattr__(self, "method", str(methods))
+        object.__setattr__(self, "robust", methods.threat and str(methods.threat))
+        if methods.parts.get("uncertainty", {}).get("length", 2) != 2 and self.policy != "auto":
+            raise InputError("the length is for the ops that the audit chooses; a named policy is drawn as it is")
+        if methods.attack == "trades" and self.clean_weight is not None:
+            raise InputError("TRADES has no clean weight; set its beta, as in trades:beta=3")
         if not isinstance(self.target, str | int | None) or not isinstance(self.group, str | int | None):
             raise InputError("the target and the group must be names of columns; add the values to the table as one")
         if self.task not in TASKS:
@@ -44,14 +52,21 @@ class Settings:
             raise unknown("kind of pseudo-labels", self.pseudo_labels, ("hard", "soft"))
         if self.clean_weight is not None and not 0 <= self.clean_weight < 1:
             raise InputError(f"the clean weight must be at least 0 and below 1, got {self.clean_weight!r}")
-        if self.unlabeled_weight is not None and not 0 < self.unlabeled_weight < float("inf"):
+        if isinstance(self.unlabeled_weight, float) and not 0 < self.unlabeled_weight < float("inf"):
             raise InputError(f"the unlabeled weight must be above 0 and finite, got {self.unlabeled_weight!r}")
+
+    @cached_property
+    def methods(self) -> Methods:
+        return Methods.parse(self.method, self.robust)
 
     @property
     def needs_network(self) -> str | None:
         """An option that is set and that a probe cannot honour."""
         options = {
-            "--method self_training": self.method == "self_training",
+            "--robust": self.robust is not None and self.method.startswith("auto"),
+            f"--method {self.method}": self.method not in ("auto", "plain", "xreg"),
+            "--unlabeled-weight paper": self.unlabeled_weight == "paper",
+            "--ensemble": self.ensemble is not None,
             "--clean-weight 0": self.clean_weight == 0,
             "--pseudo-labels soft": self.pseudo_labels == "soft",
         }

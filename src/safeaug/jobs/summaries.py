@@ -59,10 +59,12 @@ def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any
             "learner": found.learner,
             **changes(verdict.comparison, found.metric),
             "verdict": verdict.verdict,
+            **({} if verdict.ensemble is None else {"ensemble": verdict.ensemble._asdict()}),
             **({} if needed is None else {"budget_needed": format_budget(1.1 * (before + needed / share))}),
         }
 
     method = {"labels": len(found.data), **found.method, "level": LEVEL}
     control = found.control and errors(found.control.error.mean(0), found.data, importance=found.importance)
     summary = {"learner": found.learner, **method, "control": control}
+    summary |= {} if found.ensemble is None else {"ensemble": found.ensemble._asdict()}
     return {"verdicts": list(map(entry, found.verdicts)), "audit": summary}

@@ -8,20 +8,28 @@ import numpy as np
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.errors import listing
+from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
+from safeaug.jobs.attacking import passes, robust_errors
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
-from safeaug.jobs.procedure import Method, Outcome, Procedure
+from safeaug.jobs.methods import Methods
+from safeaug.jobs.objectives import Recipe, pseudo_label_counts
+from safeaug.jobs.procedure import Outcome, Procedure
 from safeaug.jobs.weights import serialise
 from safeaug.learners.network import Network, state_of
 from safeaug.linear.relatives import find_sources
-from safeaug.train import loop
+from safeaug.report.words import METHODS
+from safeaug.train import loop, paper_weight
 from safeaug.verdicts.audit import audit
-from safeaug.verdicts.choose import choose_policy
+from safeaug.verdicts.choose import choose_candidates, choose_policy
 from safeaug.verdicts.verdict import Audit
 
-AUDIT_SHARE = 0.35
+AUDIT_SHARE, _ROBUST_AUDIT_SHARE = 0.35, 0.2
+_ATTACK_SHARE = 0.15  # Of the time, at most, for measuring the robust errors.
+_FEWEST_ATTACKED = 20
+_LOPSIDED = 0.9
 _FEWEST_STEPS = 100
 _THUMBNAIL = 16
 
@@ -48,73 +56,129 @@ class Training:
             clock=clock,
             journal=job.journal,
             extra=self._extra,
+            ensemble=job.settings.ensemble,
             announce=job.announce,
         )
+        if sampling := job.settings.methods.parts.get("uncertainty"):
+            return found, choose_candidates(found.ops, blank, sampling["length"])
         return found, choose_policy(found.ops, blank)
 
     def fit(self) -> Trained:
         job, settings, network, (labeled, _, test, _) = self.job, self.job.settings, self.network, self.inputs
-        data, cost = labeled.data, network.cost(labeled.data)
+        data, cost, threat = labeled.data, network.cost(labeled.data), settings.methods.threat
         pool = self._pool(cost.example)
         job.check_fingerprint(self.inputs, pool)
 
+        held = job.held_out(labeled, job.notes)
+        scored = {"estimate": data[held], **({} if test is None else {"test": test})}
+        attacked = {} if threat is None else self._to_attack(scored, passes(threat) * cost.example)
         # Two models score the test data, in float32, which takes up to three times as long as `cost` says.
         reserve = 1 + 6 * cost.example * len(test or ())
-        work, held, started = job.work_clock(reserve), job.held_out(labeled, job.notes), job.clock.used
-        found, policy = self.audit(work.share(AUDIT_SHARE), data[~held])
+        reserve += 0 if threat is None else passes(threat) * cost.example * sum(map(len, attacked.values()))
+        work, started, share = job.work_clock(reserve), job.clock.used, _ROBUST_AUDIT_SHARE if threat else AUDIT_SHARE
+        found, policy = self.audit(work.share(share), data[~held])
         chosen = settings.policy == "auto"
-        method = Method(
-            name=settings.method,
-            policy=(policy := policy if chosen else job.policy(labeled, settings.policy)),
-            extra=self._extra if found.extra is not None and found.extra.promising else None,
-            may_fall_back=(chosen or not any(policy.steps()))
-            and (settings.method in ("auto", "plain") or pool is None),
-            clean_weight=settings.clean_weight,
-            unlabeled_weight=settings.unlabeled_weight or 1.0,
-            soft=settings.pseudo_labels == "soft",
-        )
+        recipe = self._recipe(found, policy if chosen else job.policy(labeled, settings.policy), pool)
+        free = not settings.methods.additions and (settings.methods.use in ("auto", "plain") or pool is None)
+        free &= chosen or not any(recipe.policy.steps())
         procedure = Procedure(
-            network, data, held, pool, method, settings.seed, work, job.journal, job.announce, job.notes
+            network, data, held, pool, recipe, free, settings.seed, work, job.journal, job.announce, job.notes
         )
         outcome = procedure.run()
 
         job.announce("Scoring, and writing the report")
-        shipped, scores = outcome.measured.method, outcome.measured.scores
+        ours, theirs = outcome.measured, outcome.measured_baseline
+        augmented = ours.method != "baseline"
         result = {
-            "shipped": shipped,
-            **summaries.audit_summary(found, before=started + reserve, share=AUDIT_SHARE),
-            "estimate": summaries.errors(scores.error, data[held], outcome.measured_baseline.scores.error),
+            "shipped": recipe.methods.title(ours.method) if augmented else "baseline",
+            **summaries.audit_summary(found, before=started + reserve, share=share),
+            "estimate": summaries.errors(ours.scores.error, data[held], theirs.scores.error),
             **({} if test is None else {"test": _test(outcome, test)}),
-            "check": _check(outcome),
+            "check": _check(outcome, recipe),
             "training": {
                 "labels": len(data),
-                "extra": 0 if method.extra is None or shipped == "baseline" else len(method.extra.data),
-                "weights": outcome.weights,
+                "extra": len(recipe.extra.data) if recipe.extra is not None and augmented else 0,
+                "weights": outcome.objective.weights,
                 "steps": procedure.steps,
                 "baseline_converged": procedure.baseline_converged,
+                **self._pseudo_labels(outcome),
+                **({"sampling": recipe.usage.summary()} if "uncertainty" in recipe.methods.parts else {}),
             },
             "model": {
                 "name": network.name,
                 "architecture": network.architecture.describe(),
-                "temperature": outcome.measured.temperature,
+                "temperature": ours.temperature,
             },
         }
+        models = {"estimate": (ours.model, theirs.model), "test": (outcome.shipped, outcome.baseline)}
+        if threat is not None:
+            for key, sample in attacked.items():
+                result[key] |= robust_errors(threat, sample, *models[key])
         self._note_shortfalls(procedure, outcome, found)
-        kept = job.policy(labeled) if shipped == "baseline" else policy
+        kept = recipe.policy if augmented else job.policy(labeled)
         return Trained(result, kept, serialise(state_of(outcome.shipped), labeled.fingerprints))
 
+    def _recipe(self, found: Audit, policy: Policy, pool: np.ndarray | None) -> Recipe:
+        settings, labels = self.job.settings, len(self.inputs.labeled.data)
+        methods, weight = settings.methods, settings.unlabeled_weight or 1.0
+        if settings.method == "auto" and settings.policy == "auto" and (trial := found.mixing):
+            methods = Methods.parse(
+                f"auto+{trial.op.name}:alpha={trial.magnitude},probability={trial.step.probability}"
+            )
+        if "uncertainty" in methods.parts and not (any(policy.steps()) or methods.mixing):
+            self.job.notes.append(
+                "The policy is empty, so uncertainty sampling had only equal candidates to choose from."
+            )
+        return Recipe(
+            methods,
+            policy,
+            extra=self._extra if found.extra is not None and found.extra.promising else None,
+            clean_weight=settings.clean_weight,
+            unlabeled_weight=paper_weight(labels / (labels + self.job.pool_size))
+            if isinstance(weight, str)
+            else weight,
+            soft=settings.pseudo_labels == "soft",
+            batch_size=self.network.architecture.batch_size,
+        )
+
+    def _to_attack(self, scored: dict[str, Dataset], seconds_each: float) -> dict[str, Dataset]:
+        """As many of the held-out and the test images as there is time to attack."""
+        job = self.job
+        affordable = _ATTACK_SHARE * job.clock.left / len(scored) / seconds_each
+        most = job.journal.decide("images attacked", lambda: max(_FEWEST_ATTACKED, int(affordable)))
+        return {key: data.sample(most, derive(job.settings.seed, 12)) for key, data in scored.items()}
+
     def _pool(self, seconds_each: float) -> np.ndarray | None:
-        job, method = self.job, self.job.settings.method
-        if method == "plain":
-            job.notes += ["The method 'plain' leaves the unlabeled images unused."] * bool(job.pool_parts)
+        job, methods = self.job, self.job.settings.methods
+        if methods.use == "plain":
+            name = methods.title("plain")
+            hint = f"; xreg+{name} and auto+{name} use them" * bool(methods.additions)
+            job.notes += [f"The method '{name}' leaves the unlabeled images unused{hint}."] * bool(job.pool_parts)
             return None
         if (pool := job.read_pool(self.inputs, seconds_each)) is None:
-            unused = "Self-training" if method == "self_training" else "X-regularization"
+            unused = METHODS["xreg" if methods.use == "auto" else methods.use]
+            hint = " Without them, --clean-weight keeps a share of the loss on unaugmented examples."
             job.notes.append(
-                f"{unused} was not used, since it needs unlabeled images (--unlabeled). "
-                "Without them, --clean-weight keeps a share of the loss on unaugmented examples."
+                f"{unused[0].upper()}{unused[1:]} was not used, since it needs unlabeled images (--unlabeled)."
+                + hint * (methods.attack is None)
             )
         return pool
+
+    def _pseudo_labels(self, outcome: Outcome) -> dict[str, Any]:
+        """The count of each class's pseudo-labels, with a note if there were none or they were nearly all alike."""
+        data, notes = self.inputs.labeled.data, self.job.notes
+        if (counts := pseudo_label_counts(outcome.objective, len(data.classes))) is None:
+            return {}
+        top = int(counts.argmax())
+        share, expected = counts[top] / max(counts.sum(), 1), np.mean(data.labels == top)
+        if not counts.any():
+            notes.append("The unlabeled images went unused, since no guess was confident enough; lower the threshold.")
+        elif share >= _LOPSIDED and 1 - share < (1 - expected) / 2:
+            notes.append(
+                f"{share:.0%} of the pseudo-labels are of the class {data.classes[top]!r}, against {expected:.0%} of "
+                "the labels. The unlabeled images may be unlike the labelled ones, or the model may have collapsed."
+            )
+        return {"pseudo_labels": counts.tolist()}
 
     def _note_shortfalls(self, procedure: Procedure, outcome: Outcome, found: Audit) -> None:
         """Say where too little time or too few labels weaken the result."""
@@ -139,10 +203,13 @@ def _with_lookalikes(extra: Foreign, data: Dataset) -> Foreign:
     return replace(extra, rows=np.append(extra.rows, rows), ties=np.append(extra.ties, data.groups[sources]))
 
 
-def _check(outcome: Outcome) -> dict[str, Any] | None:
-    if outcome.comparison is None:
+def _check(outcome: Outcome, recipe: Recipe) -> dict[str, Any] | None:
+    if outcome.comparison is None or outcome.candidate is None:
         return None
-    return {"candidate": outcome.candidate, **summaries.changes(outcome.comparison, "calibrated Brier score")}
+    return {
+        "candidate": recipe.methods.title(outcome.candidate),
+        **summaries.changes(outcome.comparison, "calibrated Brier score"),
+    }
 
 
 def _test(outcome: Outcome, data: Dataset) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from scipy import sparse
 
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, fingerprints
+from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
+from safeaug.image.mixing import Mixing, Partners
 from safeaug.learners.network import state_of
 from safeaug.learners.probe import CHUNK_BYTES, copies_in_a_second
 from safeaug.train import loop
@@ -47,9 +49,15 @@ class Encoder:
             self._cache.update(found)
         return np.array([found[key] if key in found else self._cache[key] for key in keys], dtype=np.float64)
 
-    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
-        copies = policy(data.inputs[rows], seed=seed, index=rows, view=view)
-        return copies, sparse.eye_array(len(data), format="csr")[rows]
+    def augment(
+        self, data: Dataset, policy: Policy | Mixing, rows: np.ndarray, seed: int, view: int
+    ) -> tuple[np.ndarray, Any]:
+        each = sparse.eye_array(len(data), format="csr")
+        if isinstance(policy, Policy):
+            return policy(data.inputs[rows], seed=seed, index=rows, view=view), each[rows]
+        partners = policy.pair(Partners(data.labels), rows, seed=derive(seed, view), index=rows)
+        copies, shares = policy.blend(data.inputs[rows], data.inputs[partners], seed=derive(seed, view), index=rows)
+        return copies, sparse.diags_array(1 - shares) @ each[rows] + sparse.diags_array(shares) @ each[partners]
 
     def describe(self) -> dict[str, Any]:
         return self.architecture.describe()

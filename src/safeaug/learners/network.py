@@ -1,8 +1,9 @@
 """The learner that trains a neural network."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,8 +13,10 @@ from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset
 from safeaug.core.errors import InputError
 from safeaug.core.learner import Cost
+from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
-from safeaug.train import Examples, Objective, loop, plain
+from safeaug.image.mixing import Mixing
+from safeaug.train import Examples, Objective, loop, mixed, plain
 from safeaug.train.hardware import as_input, seeded
 from safeaug.train.models import Architecture, Small
 from safeaug.train.pace import Pace
@@ -51,15 +54,23 @@ class Network:
             return self.architecture.build(self.channels, self.classes).to(self.device)
 
     def train(
-        self, objective: Objective, rates: Iterable[float], *, seed: int, start: nn.Module | None = None
+        self,
+        objective: Objective,
+        rates: Iterable[float],
+        *,
+        seed: int,
+        start: nn.Module | None = None,
+        watch: Callable[[nn.Module, Iterable[float]], Iterable[float]] = lambda _, rates: rates,
     ) -> nn.Module:
-        """A model trained on any objective, from scratch or onward from a copy of `start`."""
+        """A model trained on any objective, from scratch or onward from a copy of `start`. `watch` may end it early."""
         model = self.new(seed) if start is None else copy.deepcopy(start)
         rates = rates if start is None else (rate * _ONWARD_RATE for rate in rates)
-        loop.train(model, objective, self.architecture.optimizers(model), rates, seed)
+        loop.train(model, objective, self.architecture.optimizers(model), watch(model, rates), seed)
         return model
 
-    def fit(self, data: Dataset, policy: Policy, *, steps: int, seed: int, start: nn.Module | None = None) -> nn.Module:
+    def fit(
+        self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None
+    ) -> nn.Module:
         return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
@@ -91,5 +102,7 @@ class Network:
         step = float(np.median(times[1:]))  # The first step also builds the convolution kernels.
         return Cost(step, step / self.architecture.batch_size / 3)  # A backward pass costs about two forward ones.
 
-    def _plain(self, data: Dataset, policy: Policy) -> Objective:
+    def _plain(self, data: Dataset, policy: Policy | Mixer) -> Objective:
+        if not isinstance(policy, Policy):
+            return mixed(self._plain(data, Policy()), cast(Mixing, policy))
         return plain(Examples(data.inputs, data.labels), policy, batch_size=self.architecture.batch_size)

@@ -9,6 +9,7 @@ from scipy import sparse
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.keys import derive
+from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
 from safeaug.linear.blending import Anchor, Fit
 from safeaug.linear.calibration import calibrate
@@ -44,7 +45,7 @@ class Features(Protocol):
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """(n, d) float64 features."""
 
-    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
+    def augment(self, data: Dataset, policy: Any, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         """A copy of the inputs at `rows`, and the sparse (rows, n) proportions in which it mixes the examples."""
 
     def describe(self) -> dict[str, Any]:
@@ -78,7 +79,7 @@ class Probe:
         """How many extra rows one fit can take in that time. With large groups, its cost grows as their square."""
         return int(len(self.data) * max(np.sqrt(max(seconds, 0) / max(self._anchor_seconds, 1e-6)) - 1, 0.1))
 
-    def copies(self, policy: Policy, count: int, *, seed: int, clean_weight: float = 0.5) -> Extra | None:
+    def copies(self, policy: Policy | Mixer, count: int, *, seed: int, clean_weight: float = 0.5) -> Extra | None:
         """Up to `count` augmented copies, which share the weight that `clean_weight` leaves; None if nothing changes.
 
         Copies that equal their originals are dropped, since those have their own share.

@@ -9,7 +9,7 @@ from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy
 from safeaug.report.pictures import data_uri, sheet, spread_over_classes
 
-Show = Callable[[Policy, int], dict[str, Any]]
+Show = Callable[[Any, int], dict[str, Any]]
 """From a policy and a number of draws to one of "image", "lines" and "table", for the template."""
 
 _ROWS, _COLUMNS, _POINTS = 3, 3, 240

@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from safeaug import image, table
 from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy, Stage, Step
-from safeaug.report import examples, words
+from safeaug.image.mixing import MIXES, Mixing
+from safeaug.report import examples, usage, words
 from safeaug.report.forest import Axis
 
 _MOST_CLASSES = 40
@@ -22,6 +24,8 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
     ops, show = (table.OPS, examples.rows(data, format)) if is_table else (image.OPS, examples.images(data))
 
     def at_full_size(verdict: dict[str, Any]) -> dict[str, Any]:
+        if not is_table and verdict["op"] in MIXES:
+            return show(partial(_mixed, Mixing(verdict["op"], verdict["magnitude"])), 1)
         return show(replace(policy, stages=(Stage.of(Step(verdict["op"], verdict["magnitude"])),)), 1)
 
     judged = [one for one in result["verdicts"] if one["verdict"] in ("helps", "hurts", "unclear")]
@@ -33,6 +37,7 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
         percent=words.percent,
         count="{:,}".format,
         signed=words.signed,
+        attack=words.attack,
         error=partial(words.error, regression=regression),
     )
     return environment.get_template("report.html").render(
@@ -43,14 +48,19 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
         probe="leave_one_out" in result["audit"],
         judged=judged,
         others=others,
-        pictured=[one for one in judged + others if one["op"] in ops and not (is_table and one in others)],
+        pictured=[one for one in judged + others if one["op"] != "extra" and not (is_table and one in others)],
         axis=Axis.covering(judged),
         example_of=at_full_size,
         classes=sorted(figures["per_class"], key=lambda row: -row["error"])[:_MOST_CLASSES],
         class_count=len(figures["per_class"]),
+        sampled=usage.plots(sampling) if (sampling := result.get("training", {}).get("sampling")) else [],
         policy=policy,
         policy_example=show(policy, 3),
         describe=lambda step: ops[step.op].describe(step.magnitude[1]),
         policy_path=repr((folder / "policy.json").as_posix()),
         run_path=repr(folder.as_posix()),
     )
+
+
+def _mixed(mixing: Mixing, images: np.ndarray, seed: int, view: int) -> np.ndarray:
+    return mixing.blend(images, np.roll(images, 1, axis=0), seed=seed + view, index=np.arange(len(images)))[0]

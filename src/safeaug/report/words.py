@@ -6,7 +6,23 @@ from safeaug.core.budget import parse_budget
 from safeaug.core.errors import listing
 
 NOUNS = {"image": "images", "table": "rows"}
-_USES = {"xreg": "X-regularization", "self_training": "self-training"}
+_USES = {
+    "xreg": "X-regularization",
+    "self_training": "self-training",
+    "robust_self_training": "robust self-training",
+    "label_propagation": "label propagation",
+    "uda": "UDA",
+    "fixmatch": "FixMatch",
+}
+METHODS = _USES | {
+    "adversarial": "adversarial training",
+    "trades": "TRADES",
+    "n_fgsm": "single-step adversarial training",
+    "worst_of_k": "worst-of-k poses",
+    "mixup": "mixup",
+    "cutmix": "CutMix",
+    "uncertainty": "uncertainty sampling",
+}
 
 
 def percent(share: float) -> str:
@@ -34,7 +50,22 @@ def evaluation(figures: dict[str, Any]) -> str:
     measured = f"is {with_interval(figures)} on {figures['count']:,} examples"
     if _of_numbers(figures):
         return f"Mean squared error {measured}; the target's variance is {error(figures['variance'], regression=True)}."
-    return f"Error {measured}; balanced error is {percent(figures['balanced_error'])}."
+    robust = f" {_about_attack(figures)}" if "robust" in figures else ""
+    return f"Error {measured}; balanced error is {percent(figures['balanced_error'])}.{robust}"
+
+
+def attack(threat: str) -> str:
+    kind, _, size = threat.rpartition(":")
+    if kind == "rotation":
+        return f"rotations of up to {size}° with shifts of up to 3 pixels"
+    return f"PGD within {size} in the {'ℓ2' if kind else 'ℓ∞'} norm"
+
+
+def _about_attack(figures: dict[str, Any]) -> str:
+    found = with_interval({**figures, **{key: figures[f"robust_{key}"] for key in ("error", "low", "high")}})
+    baseline = figures.get("baseline_robust_error")
+    against = "" if baseline is None else f", against {percent(baseline)} for the baseline"
+    return f"Under {attack(figures['robust'])}, error is {found} on {figures['robust_count']:,} images{against}."
 
 
 def conclusion(result: dict[str, Any]) -> list[str]:
@@ -52,6 +83,8 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         f"The shipped model, a {result['model']['name']},".replace("a your", "your")
         + f" learned from {'all ' * (labels == result['data']['labeled'])}{labels:,} labels, with {_recipe(result)}.",
     ]
+    if "robust" in figures:
+        sentences.insert(1, _about_attack(figures))
     if result["check"]:
         sentences.append(_about_check(result))
     if not training.get("baseline_converged", True):
@@ -74,9 +107,11 @@ def _recipe(result: dict[str, Any]) -> str:
     training, noun = result["training"], NOUNS[result["data"]["modality"]]
     parts = ["the augmentation policy"] * bool(training.get("copies") or "augmented" in training.get("weights", ()))
     parts += [f"{training.get('extra', 0):,} extra {noun}"] * bool(training.get("extra"))
-    if result["shipped"] in _USES:
-        parts.append(f"{_USES[result['shipped']]} on the unlabeled {noun}")
-    return " and ".join(parts) or "no augmentation"
+    names = [*result["shipped"].split("+"), training.get("mixing")]
+    parts += [METHODS[name] for name in names if name in METHODS and name not in _USES]
+    if any(training.get("pseudo_labels", [1])):
+        parts += [f"{_USES[name]} on the unlabeled {noun}" for name in names if name in _USES]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "no augmentation"
 
 
 def _about_check(result: dict[str, Any]) -> str:

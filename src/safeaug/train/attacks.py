@@ -7,14 +7,14 @@ caller's autocast.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from safeaug.core.errors import InputError, unknown
+from safeaug.core.errors import InputError, check_counts, unknown
 from safeaug.core.keys import derive
 from safeaug.train.hardware import as_input, device_of, frozen, upload
 from safeaug.train.losses import as_probabilities, hardness
@@ -144,7 +144,7 @@ class Paired:
             predicted = model(clean).float().softmax(1)
         # Cross-entropy against fixed predictions is the KL divergence plus a constant.
         attacked = self.attack(batch._replace(inputs=clean, targets=predicted), model, seed).inputs
-        return Batch(torch.cat([clean, attacked]), *(np.concatenate([part, part]) for part in batch[1:]))
+        return batch.take(np.tile(np.arange(len(clean)), 2))._replace(inputs=torch.cat([clean, attacked]))
 
 
 def slope(model: nn.Module, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -171,12 +171,6 @@ def check_images(images: Any, targets: Any) -> None:
         raise InputError("give a batch of images, as a uint8 NHWC array or an NCHW tensor, with one target for each")
     if images.dtype not in (np.uint8, torch.uint8) and not 0 <= images.min() <= images.max() <= 1:
         raise InputError("float images must be in the range 0 to 1; normalise inside the model, not before the attack")
-
-
-def check_counts(**counts: Any) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise InputError(f"{name} must be a whole number of 1 or more, got {count!r}")
 
 
 def _check_epsilon(epsilon: Any, norm: str) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from safeaug.train.attacks import NFGSM, check_counts
+from safeaug.core.errors import check_counts
+from safeaug.train.attacks import NFGSM
 from safeaug.train.robustness import robust_error
 
 _RISE = 0.2
@@ -22,9 +23,12 @@ class CollapseGuard:
     stumbles at a high learning rate trains on.
     """
 
-    def __init__(self, model: nn.Module, images: Any, labels: Any, epsilon: float, *, every: int = 100) -> None:
+    def __init__(
+        self, model: nn.Module, images: Any, labels: Any, epsilon: float, *, every: int = 100, warn: bool = True
+    ) -> None:
         check_counts(every=every)
         self.model, self.images, self.labels, self.every = model, images, labels, every
+        self._warn = warn
         self.one_step = NFGSM(epsilon, noise=0)
         self.errors: list[float] = []
         """The error under PGD at each check."""
@@ -59,6 +63,7 @@ class CollapseGuard:
     def _stops(self, step: int) -> bool:
         if collapsed := self.collapsed():
             self.stopped_at = step
+        if collapsed and self._warn:
             advice = "its most robust weights were put back; use more noise, a smaller epsilon or PGD"
             warnings.warn(f"the model overfitted catastrophically by step {step}, and {advice}", stacklevel=3)
         return collapsed

@@ -27,5 +27,7 @@ def hardness(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def as_probabilities(targets: Tensor, classes: int) -> Tensor:
-    """(n, classes) float32, from class indices or probabilities."""
-    return (functional.one_hot(targets.long(), classes) if targets.ndim == 1 else targets).float()
+    """(n, classes) float32, from class indices, or from probabilities that may lack the last classes."""
+    if targets.ndim == 1:
+        return functional.one_hot(targets.long(), classes).float()
+    return functional.pad(targets.float(), (0, max(0, classes - targets.shape[1])))

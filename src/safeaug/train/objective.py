@@ -1,8 +1,9 @@
-"""An objective is a weighted sum of terms. It owns no optimizer and keeps no state, so it works in anyone's loop."""
+"""An objective is a weighted sum of terms. It owns no optimizer, so it works in anyone's loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,18 +21,36 @@ class Batch(NamedTuple):
 
     inputs: Any
     """uint8 NHWC as an array, or NCHW as a tensor."""
-    targets: np.ndarray
-    """(n,) class indices, or (n, classes) probabilities."""
-    weights: np.ndarray
+    targets: Any
+    """(n,) class indices, or (n, classes) probabilities. A stage that asks the model leaves these as a tensor."""
+    weights: Any
     """(n,), multiplying each example's loss."""
     origins: np.ndarray
     """(n,), each example's row in its source."""
     visits: np.ndarray
     """(n,), a number for each pair of epoch and example, by which random draws are keyed."""
+    ops: Mapping[str, np.ndarray] = MappingProxyType({})
+    """For each op so far, (n,) marks of the examples that it touched."""
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        parts = (part[upload(rows, part.device) if isinstance(part, Tensor) else rows] for part in self[:-1])
+        return Batch._make([*parts, {name: marks[rows] for name, marks in self.ops.items()}])
+
+    def after(self, inputs: Any, names: Sequence[str], drawn: np.ndarray) -> "Batch":
+        """The batch with new `inputs`, made by the ops that the (n, depth) `drawn` index in `names`."""
+        marks = dict(zip(names, (drawn == np.arange(len(names))[:, None, None]).any(2), strict=True))
+        both = {name: marks[name] | self.ops[name] for name in marks.keys() & self.ops}
+        return self._replace(inputs=inputs, ops={**self.ops, **marks, **both})
 
 
 Stage = Callable[[Batch, nn.Module, int], Batch]
 """Takes a batch, the model being trained and a seed."""
+
+
+def run_stages(stages: Sequence[Stage], batch: Batch, model: nn.Module, seed: int) -> Batch:
+    for number, stage in enumerate(stages):
+        batch = stage(batch, model, derive(seed, number))
+    return batch
 
 
 @lru_cache(maxsize=16)
@@ -74,11 +93,12 @@ class Term:
         if not 0 <= self.weight < float("inf") or self.size < 1:
             raise InputError(f"the {self.name} term needs a finite weight of 0 or more and a size of 1 or more")
 
+    @property
+    def labeled(self) -> bool:
+        return not self.name.startswith("unlabeled")
+
     def batch(self, model: nn.Module, step: int, seed: int) -> Batch:
-        batch = self.source.batch(step, self.size, seed)
-        for number, stage in enumerate(self.stages):
-            batch = stage(batch, model, derive(seed, number))
-        return batch
+        return run_stages(self.stages, self.source.batch(step, self.size, seed), model, seed)
 
 
 @dataclass(frozen=True)

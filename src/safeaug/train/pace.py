@@ -20,13 +20,15 @@ class Pace:
             steps = [steps * (leg + 1) // LEGS - steps * leg // LEGS for leg in range(LEGS)]
         self.wanted = list(steps)
         self.taken: list[int] = []
+        self.progress = 0.0
+        """How far along the current step is, from 0 to 1."""
         self._clock = clock
 
     def __iter__(self) -> Iterator[float]:
         self.taken = [0] * LEGS
         step_seconds = 0.0
         for leg, wanted in enumerate(self.wanted):
-            progress = (leg + 0.5) / LEGS
+            self.progress = progress = (leg + 0.5) / LEGS
             while self.taken[leg] < wanted and not (any(self.taken) and self._late(leg, step_seconds)):
                 stopwatch = Clock(0)
                 yield min(progress / 0.1, (1 - progress) / 0.9)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from safeaug.core.errors import InputError
-from safeaug.train.attacks import Attack, check_counts, hardest
+from safeaug.core.errors import InputError, check_counts
+from safeaug.train.attacks import Attack, hardest
 from safeaug.train.hardware import upload
 
 

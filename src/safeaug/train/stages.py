@@ -1,11 +1,18 @@
-"""What a term can do to a batch before the loss sees it."""
+"""Stages that change a batch without looking at the model."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 from torch import nn
 
+from safeaug.core.errors import InputError, check_counts
+from safeaug.core.keys import derive, uniforms
 from safeaug.core.policy import Policy
-from safeaug.train.objective import Batch
+from safeaug.image.mixing import Mixing, Partners, mix_targets
+from safeaug.train.objective import Batch, Examples, Stage, run_stages
 
 
 @dataclass(frozen=True)
@@ -15,5 +22,69 @@ class Augment:
     policy: Policy
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
+        if not self.policy.stages:
+            return batch
+        sampler = self.policy.sampler
+        drawn = sampler.draw(len(batch.visits), seed=seed, index=batch.visits).op
         # One thread: torch's own threads spin between steps, and would only be fought for.
-        return batch._replace(inputs=self.policy(batch.inputs, seed=seed, index=batch.visits, threads=1))
+        inputs = self.policy(batch.inputs, seed=seed, index=batch.visits, threads=1)
+        return batch.after(inputs, sampler.ops, drawn)
+
+
+@dataclass(frozen=True)
+class Apply:
+    """Apply `length` of your own `functions` to each image, drawn with replacement.
+
+    Each takes one image, as the source holds it, and returns one of the same shape and type.
+    """
+
+    functions: Sequence[Callable[[Any], Any]]
+    length: int = 2
+
+    def __post_init__(self) -> None:
+        check_counts(length=self.length)
+        if not self.functions or not all(map(callable, self.functions)):
+            raise InputError("give a list of functions from one image to another")
+
+    def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
+        drawn = (uniforms(seed, batch.visits, self.length) * len(self.functions)).astype(int)
+        names = [getattr(function, "__name__", type(function).__name__) for function in self.functions]
+        names = [f"{name} {at + 1}" if names.count(name) > 1 else name for at, name in enumerate(names)]
+        inputs = batch.inputs[np.arange(len(drawn))]  # A copy, since a function may work in place.
+        for row, numbers in enumerate(drawn):
+            for number in numbers:
+                image, changed = inputs[row], self.functions[number](inputs[row])
+                wanted, found = (
+                    (getattr(one, "shape", type(one)), getattr(one, "dtype", "")) for one in (image, changed)
+                )
+                if wanted != found:
+                    raise InputError(f"{names[number]} must return an image like its input, {wanted}, but gave {found}")
+                inputs[row] = changed.copy() if isinstance(changed, np.ndarray) else changed.clone()
+        return batch.after(inputs, names, drawn)
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Mix each example with a partner from the whole of its `source`, which first goes through `stages`."""
+
+    mixing: Mixing
+    source: Examples
+    stages: tuple[Stage, ...] = ()
+
+    def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
+        rows = self.mixing.pair(self._partners, batch.origins, seed=seed, index=batch.visits)
+        others = Batch(self.source.inputs[rows], self.source.targets[rows], batch.weights, rows, batch.visits)
+        others = run_stages(self.stages, others, model, derive(seed, 2))
+        inputs, shares = self.mixing.blend(batch.inputs, others.inputs, seed=seed, index=batch.visits)
+        targets = mix_targets(batch.targets, others.targets, shares, self._classes)
+        return batch._replace(targets=targets).after(inputs, [self.mixing.name], np.where(shares[:, None] > 0, 0, -1))
+
+    @cached_property
+    def _partners(self) -> Partners:
+        targets = self.source.targets
+        return Partners(targets if targets.ndim == 1 else targets.argmax(1))
+
+    @cached_property
+    def _classes(self) -> int:
+        targets = self.source.targets
+        return int(targets.max()) + 1 if targets.ndim == 1 else targets.shape[1]

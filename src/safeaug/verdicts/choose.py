@@ -26,6 +26,14 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     return replace(blank, stages=tuple(stages), name="audited")
 
 
+def choose_candidates(verdicts: Sequence[Verdict], blank: Policy, length: int) -> Policy:
+    """For uncertainty sampling: `length` of the kept ops, each half of the time; then the base ops and symmetries."""
+    kept = list(filter(_keep, verdicts))
+    fixed = [Stage.of(one.trial.step) for one in kept if one.trial.role in ("base", "symmetry")]
+    free = [(replace(one.trial.step, probability=0.5),) for one in kept if one.trial.role in ("usual", "bold")]
+    return replace(blank, stages=(*([Stage(tuple(free))] * length if free else ()), *fixed), name="audited")
+
+
 def choose_for_probe(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     """One of the promising ops, for half of the examples. A probe gains nothing from ops that are merely harmless."""
     gains = _gains(verdicts)

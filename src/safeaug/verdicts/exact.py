@@ -15,7 +15,7 @@ from safeaug.linear.blending import Fit
 from safeaug.linear.problem import Extra
 from safeaug.verdicts.intervals import Comparison, compare
 from safeaug.verdicts.scores import Scores, score
-from safeaug.verdicts.verdict import Audit, Verdict, always
+from safeaug.verdicts.verdict import Audit, Verdict
 
 _FEWEST_LABELS, _MOST_LABELS = 200, 20_000  # With fewer, more ops would be reached but none would get a verdict.
 _SLACK = 1.2
@@ -69,7 +69,7 @@ def audit(
         if not journal.repeating and clock.left < each:
             break
         announce(f"Auditing: {trial.op.name} ({len(verdicts) + 1} of {len(trials)})")
-        rows = probe.copies(always(trial, blank), views * len(probe.data), seed=derive(seed, 2))
+        rows = probe.copies(trial.augmentation(blank, always=True), views * len(probe.data), seed=derive(seed, 2))
         verdicts.append(judge(probe, trial, rows))
         each = stopwatch.used / max(1, sum(one.verdict != "no_effect" for one in verdicts))
     reached = journal.decide("audit arms", lambda: len(verdicts))

@@ -1,14 +1,15 @@
 """What an audit finds, whatever the learner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from safeaug.core.dataset import Dataset
 from safeaug.core.op import Op
-from safeaug.core.policy import Policy, Stage
+from safeaug.core.policy import Policy
 from safeaug.core.trial import Trial
+from safeaug.verdicts.ensemble import EnsembleScores
 from safeaug.verdicts.intervals import HINT, Comparison, Interval
 from safeaug.verdicts.scores import Scores
 
@@ -25,6 +26,7 @@ class Verdict:
     comparison: Comparison | None = None
     seconds_needed: float | None = None
     """For an op that was not reached: the time that the audit would have needed."""
+    ensemble: EnsembleScores | None = None
 
     @classmethod
     def no_effect(cls, trial: Trial) -> "Verdict":
@@ -50,22 +52,28 @@ class Audit(NamedTuple):
     """The held-out scores without augmentation, (rotations, examples), if anything was fitted."""
     importance: np.ndarray | None = None
     """The examples' weights in a mean, if some classes were sampled more than others."""
+    ensemble: EnsembleScores | None = None
+    """The control's scores, if an ensemble was asked for."""
 
     @property
     def ops(self) -> list[Verdict]:
-        return [one for one in self.verdicts if one.trial is not EXTRA]
+        """The verdicts on ops that a policy can hold."""
+        return [one for one in self.verdicts if one.trial is not EXTRA and not one.trial.mixes]
+
+    @property
+    def mixing(self) -> Trial | None:
+        """The way of mixing examples that helps most, if any helps."""
+        helpful = {one.comparison.lean: one.trial for one in self.verdicts if one.comparison and one.trial.mixes}
+        return helpful[min(helpful)] if min(helpful, default=0) < -1 else None
 
     @property
     def extra(self) -> Verdict | None:
         return next((one for one in self.verdicts if one.trial is EXTRA), None)
 
 
-def always(trial: Trial, blank: Policy) -> Policy:
-    """The trial's op on every example. `blank` is an empty policy with the modality's settings."""
-    return replace(blank, stages=(Stage.of(replace(trial.step, probability=1.0)),))
-
-
 def changes(trial: Trial, blank: Policy, data: Dataset) -> bool:
     """Whether the op alters any image at all."""
-    policy, parts = always(trial, blank), np.array_split(data.inputs, -(-len(data) // 64))
+    policy, parts = trial.augmentation(blank, always=True), np.array_split(data.inputs, -(-len(data) // 64))
+    if not isinstance(policy, Policy):
+        return trial.magnitude > 0
     return any(not np.array_equal(policy(part, seed=number), part) for number, part in enumerate(parts))

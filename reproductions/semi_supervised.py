@@ -1,0 +1,98 @@
+"""Four ways to use unlabeled images, beside supervised training with the same augmentation for the same time."""
+
+from dataclasses import dataclass, replace
+
+import image_sets
+import output
+import study
+from networks import Learner
+from study import grouped, of, spread
+
+from safeaug import image, train
+from safeaug.core.budget import Clock
+
+SUPERVISED, SELF, PROPAGATION, UDA, FIXMATCH = "supervised", "self-training", "label propagation", "UDA", "FixMatch"
+SETS = {"mnist": 250, "fashion-mnist": 1000, "cifar10": 2500}
+ONWARD = 0.45
+
+
+@dataclass(frozen=True)
+class Cell:
+    method: str
+    data: str
+    labels: int
+    seed: int
+    seconds: float = 100
+    network: str = "small-32"
+    batch: int = 64
+    pool: int = 20_000
+    first: float = 0.3
+    """The share of the time for supervised training, before the pool is used."""
+    rounds: int = 2
+    """How often self-training and label propagation label the pool."""
+    keep: float = 0.85
+    validation: int = 0
+
+
+def measure(cell, context):
+    data = context.data(cell.data)
+    labeled, unlabeled, scored = image_sets.split(data, cell.labels, cell.seed, cell.validation)
+    unlabeled, fill = unlabeled[: cell.pool], 120 if cell.data == "cifar10" else 0
+    policy = image.trivial_augment(fill=fill) + image.crop_flip(flip=cell.data != "mnist")
+    policy(unlabeled[:1])  # Loads the kernels before the clock starts.
+    learner, clock, steps = Learner(cell.network, data, cell.seed, context.device), Clock(cell.seconds), []
+
+    def phase(objective, share, scale=ONWARD):
+        pace = train.Pace(10**9, clock.share(share))
+        learner.train(objective, pace, scale)
+        steps.append(sum(pace.taken))
+
+    phase(train.plain(labeled, policy, batch_size=cell.batch), 1 if cell.method == SUPERVISED else cell.first, 1)
+    if cell.method in (UDA, FIXMATCH):
+        fitting, recipe = (
+            train.plain(labeled, policy, batch_size=cell.batch // 2),
+            {UDA: train.uda, FIXMATCH: train.fixmatch},
+        )
+        phase(recipe[cell.method](fitting, policy, unlabeled, batch_size=cell.batch), 1)
+    for left in range(cell.rounds, 0, -1) if cell.method in (SELF, PROPAGATION) else ():
+        if cell.method == SELF:
+            pool = train.pseudo_label(
+                learner.model, unlabeled, keep=cell.keep, layer=getattr(learner.model, "middle", None)
+            )
+        else:
+            pool = train.propagate(learner.model, labeled, unlabeled, keep=cell.keep)
+        phase(train.self_training(labeled, policy, pool, batch_size=cell.batch), 1 / left)
+    return {"seconds": clock.used, "error": learner.error(*scored), "steps": steps}
+
+
+def report(done, figure):
+    groups, rows = grouped(done, "data", "labels", "method"), []
+    for (data, labels, method), runs in sorted(groups.items(), key=lambda item: item[0][1]):
+        control = groups.get((data, labels, SUPERVISED), {})
+        ratios = [runs[seed]["error"] / max(control[seed]["error"], 1e-9) for seed in runs if seed in control]
+        seconds = f"{of(runs, 'seconds', 1).max():.0f}"
+        rows.append([data, f"{labels:,}", method, len(runs), seconds, spread(of(runs, "error")), spread(ratios, ".2f")])
+    output.print_table("Test error, %", ["data", "labels", "method", "seeds", "seconds", "error", "ratio"], rows)
+
+
+def _size(sets=SETS, **settings):
+    methods = (SUPERVISED, SELF, PROPAGATION, UDA, FIXMATCH)
+    return [[Cell(method, *case, seed, **settings) for seed in range(3) for case in sets.items() for method in methods]]
+
+
+def shrunk(cell):
+    return replace(cell, labels=20, seconds=0.01, batch=4)
+
+
+SIZES = {
+    "cpu": _size,
+    "wrn": lambda: _size({"cifar10": 4000}, network="wrn-28-2", seconds=4 * 3600, batch=448, pool=50_000),
+}
+
+
+def main(argv=None):
+    study.main("semi_supervised", __doc__, SIZES, measure, report, shrunk, argv)
+
+
+if __name__ == "__main__":
+    main()
