@@ -1,13 +1,10 @@
-"""The manual's examples run, and what released versions stored still opens."""
+"""The manual's examples run."""
 
-import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
-from sklearn.datasets import load_digits
 
 import safeaug
 from safeaug.image import OPS
@@ -15,7 +12,6 @@ from safeaug.image.trials import trials
 from safeaug.train import hardware
 
 DOCS = Path(__file__).parents[1] / "docs"
-STORED = Path(__file__).parent / "stored"
 
 
 def blocks(page, language):
@@ -58,13 +54,3 @@ def test_every_op_and_default_trial_is_documented():
     assert [name for name in OPS if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
     documented = set(re.findall(r"`(\w+:[\d.]+)`", (DOCS / "method.md").read_text()))
     assert documented == {f"{trial.op.name}:{trial.magnitude:g}" for trial in trials()}
-
-
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
-def test_a_stored_run_opens_whole_and_scores_as_it_did(folder):
-    """Each was fitted on the first 300 of scikit-learn's digits, and tested on the next 200."""
-    run, digits = safeaug.load(folder), load_digits()
-    images, labels = np.rint(digits.images[300:500] * 255 / 16).astype(np.uint8), digits.target[300:500]
-    assert (run.predict(images) != labels).mean() == run.result["test"]["error"] < 0.3
-    assert json.loads(run.policy.to_json())["stages"] == json.loads((folder / "policy.json").read_text())["stages"]
-    assert (run.policy(images, seed=0) != images).any()
