@@ -53,7 +53,7 @@ def at_equal_cost(cell, method):
     if method == STANDARD:
         return cell.teacher
     steps = cell.steps if method == CONTROL else round(cell.steps * _passes(cell, XREG) / _passes(cell, method))
-    own = cell if method in (XREG, CONTROL) else replace(cell.teacher, onward=cell.onward, batch=cell.batch)
+    own = cell if method in TAUGHT else replace(cell.teacher, onward=cell.onward, batch=cell.batch)
     return replace(own, method=method, steps=steps, threat=cell.threat, strength=cell.strength)
 
 
@@ -81,11 +81,13 @@ def rounds(base, counts, make=at_equal_cost):
         for threat, strength in threats
         for method in (STANDARD, ADVERSARIAL, XREG)
     ]
-    long = [] if base.as_in_paper else rows([LONG], 1)
+    long = [] if base.as_in_paper else rows([LONG], 3)
     return [rows([STANDARD], 3), [*rows([XREG, ADVERSARIAL], 3), *rows([CONTROL, RST], 3), *sweeps, *long]]
 
 
-_CPU = Cell(XREG, 2500, 0, "small-32", 500, 64, teacher_steps=2000, teacher_batch=64, attacked=1000, onward=0.45)
+_CPU = Cell(
+    XREG, 2500, 0, "small-32", 500, 64, teacher_steps=2000, teacher_batch=64, attacked=1000, keep=0.6, onward=0.45
+)
 
 
 def cpu():
@@ -99,8 +101,13 @@ def gpu():
 
 def pilot():
     """The choices for the other sizes, compared on a part of the training split."""
-    base = replace(_CPU, validation=5000)
-    choices = ({}, {"clean_weight": 0.1}, {"clean_weight": 0.1, "unlabeled_weight": 2.0})
+    base = replace(_CPU, seed=7, validation=5000)
+    choices = (
+        *({"keep": keep} for keep in (1.0, 0.6, 0.35)),
+        {"keep": 1.0, "clean_weight": 0.1},
+        {"keep": 1.0, "clean_weight": 0.1, "unlabeled_weight": 2.0, "soft": True},
+        {"clean_weight": 0.25, "unlabeled_weight": 2.0, "steps": 1000},
+    )
     return [[base.teacher], [at_equal_cost(base, ADVERSARIAL), *(replace(base, **choice) for choice in choices)]]
 
 

@@ -13,7 +13,6 @@ from safeaug.core.budget import Clock
 
 SUPERVISED, SELF, PROPAGATION, UDA, FIXMATCH = "supervised", "self-training", "label propagation", "UDA", "FixMatch"
 SETS = {"mnist": 250, "fashion-mnist": 1000, "cifar10": 2500}
-ONWARD = 0.45
 
 
 @dataclass(frozen=True)
@@ -26,23 +25,26 @@ class Cell:
     network: str = "small-32"
     batch: int = 64
     pool: int = 20_000
+    """How many unlabeled images are labelled in a round. Each round takes the next ones."""
     first: float = 0.3
     """The share of the time for supervised training, before the pool is used."""
     rounds: int = 2
     """How often self-training and label propagation label the pool."""
     keep: float = 0.85
+    unlabeled_weight: float = 1.0
+    onward: float = 0.45
     validation: int = 0
 
 
 def measure(cell, context):
     data = context.data(cell.data)
     labeled, unlabeled, scored = image_sets.split(data, cell.labels, cell.seed, cell.validation)
-    unlabeled, fill = unlabeled[: cell.pool], 120 if cell.data == "cifar10" else 0
+    fill = 120 if cell.data == "cifar10" else 0
     policy = image.trivial_augment(fill=fill) + image.crop_flip(flip=cell.data != "mnist")
     policy(unlabeled[:1])  # Loads the kernels before the clock starts.
     learner, clock, steps = Learner(cell.network, data, cell.seed, context.device), Clock(cell.seconds), []
 
-    def phase(objective, share, scale=ONWARD):
+    def phase(objective, share, scale=cell.onward):
         pace = train.Pace(10**9, clock.share(share))
         learner.train(objective, pace, scale)
         steps.append(sum(pace.taken))
@@ -55,13 +57,17 @@ def measure(cell, context):
         )
         phase(recipe[cell.method](fitting, policy, unlabeled, batch_size=cell.batch), 1)
     for left in range(cell.rounds, 0, -1) if cell.method in (SELF, PROPAGATION) else ():
+        part = unlabeled.take(
+            range(left * cell.pool, left * cell.pool + min(cell.pool, len(unlabeled))), 0, mode="wrap"
+        )
         if cell.method == SELF:
-            pool = train.pseudo_label(
-                learner.model, unlabeled, keep=cell.keep, layer=getattr(learner.model, "middle", None)
-            )
+            pool = train.pseudo_label(learner.model, part, keep=cell.keep, layer=getattr(learner.model, "middle", None))
         else:
-            pool = train.propagate(learner.model, labeled, unlabeled, keep=cell.keep)
-        phase(train.self_training(labeled, policy, pool, batch_size=cell.batch), 1 / left)
+            pool = train.propagate(learner.model, labeled, part, keep=cell.keep)
+        phase(
+            train.self_training(labeled, policy, pool, unlabeled_weight=cell.unlabeled_weight, batch_size=cell.batch),
+            1 / left,
+        )
     return {"seconds": clock.used, "error": learner.error(*scored), "steps": steps}
 
 

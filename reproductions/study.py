@@ -64,7 +64,7 @@ def main(name, description, sizes, measure, report, shrunk, argv=None):
     with tempfile.TemporaryDirectory() as scratch:
         if given.smoke:
             given.results = given.out = Path(scratch)
-            rounds = [[shrunk(cell) for cell in cells if cell.seed == 0] for cells in rounds]
+            rounds = [[shrunk(cell) for cell in cells if cell.seed == cells[0].seed] for cells in rounds]
         path = given.results / f"{name}-{given.size}.jsonl"
         context, wanted = Context(given.data, given.device, given.smoke, path, Path(scratch)), [*np.concatenate(rounds)]
         try:

@@ -18,6 +18,7 @@ from safeaug.train.models import SmallCNN
 CONSISTENCY = ("uda", "fixmatch")
 _STUDENTS = ("self_training", "label_propagation")
 _SUREST = 0.85  # The share of each class's pseudo-labels that a student keeps.
+_ANCHORED = 0.6  # And that a robust model is held to.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Recipe:
         if use not in ("xreg", *_STUDENTS):
             return inputs if use in CONSISTENCY else None
         if use == "xreg":
-            return train.pseudo_label(teacher, inputs, soft=self.soft)
+            return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_ANCHORED if self.methods.attack else 1)
         layer = teacher.middle if isinstance(teacher, SmallCNN) else None
         if use == "self_training":
             return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_SUREST, layer=layer)
