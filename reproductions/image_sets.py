@@ -22,7 +22,7 @@ FORMATS = {
 def load(root, name, smoke=False):
     """The train and test splits of `root/name` or `root/name.npz`, each as uint8 images and class indices."""
     found = read.locate(root / name if (root / name).exists() else root / f"{name}.npz")
-    parts = found.train, found.test or found.validation
+    parts = found.train, found.test or found.val
     if None in parts:
         raise InputError(f"{name} needs a train and a test split")
     if smoke:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import output
-from robust_sizes import ADVERSARIAL, CONTROL, RST, STANDARD, XREG
+from robust_sizes import ADVERSARIAL, CONTROL, LONG, RST, STANDARD, XREG
 from study import grouped, of, spread
 
 LINES = {
@@ -37,11 +37,18 @@ def report(done, figure):
         return 100 * np.array([own[seed][key] - others[seed][key] for seed in own if seed in others])
 
     counts, rows = sorted({labels for labels, _ in groups}), []
-    pairs = [(STANDARD, "error"), (CONTROL, "error"), (ADVERSARIAL, "robust_error")]
+    pairs = [(STANDARD, "error"), (LONG, "error"), (CONTROL, "error"), (ADVERSARIAL, "robust_error")]
     for labels in (labels for labels in counts if len(gap(labels, XREG, STANDARD, "error"))):
         relative = gap(labels, XREG, STANDARD, "error").mean() / of(groups[labels, STANDARD], "error").mean()
         rows.append([f"{labels:,}", f"{relative:+.0%}", *(spread(gap(labels, XREG, *pair), "+.1f") for pair in pairs)])
-    header = ["labels", "clean, relative to standard", "clean − standard", "clean − control", "robust − adversarial"]
+    header = [
+        "labels",
+        "clean, relative to standard",
+        "clean − standard",
+        "clean − full cost",
+        "clean − control",
+        "robust − adversarial",
+    ]
     output.print_table("X-regularized against the others, in points", header, rows)
 
     swept = {(cell.labels, cell.seed) for cell in done if cell not in table}

@@ -119,7 +119,8 @@ def paper():
         if method == STANDARD:
             return cell.teacher
         batch = 512 if method in (ADVERSARIAL, RST) else 256  # Here an image and its attacked copy count as two.
-        return replace(cell, method=method, batch=batch, unlabeled_weight=paper_weight(cell.labels / 50_000))
+        weight = 1.0 if method == RST else paper_weight(cell.labels / 50_000)
+        return replace(cell, method=method, batch=batch, unlabeled_weight=weight)
 
     base = Cell(XREG, 10_000, 0, "wrn-40-2", 200 * 50_000 // 256, 256, 0, 128, attacked=10_000, as_in_paper=True)
     return rounds(base, (5000, 10_000, 25_000), make)

@@ -30,6 +30,8 @@ class Cell:
     network: str = "small-32"
     steps: int = 1200
     batch: int = 64
+    rand_ops: int = 2
+    rand_level: int = 9
 
 
 def measure(cell, context):
@@ -37,7 +39,9 @@ def measure(cell, context):
     labeled, _, scored = image_sets.split(data, cell.labels, cell.seed)
     crop = image.chain("resized_crop", magnitude=1) + image.chain("hflip", probability=0.5)
     usual = crop if cell.data == "imagenet" else image.crop_flip() + image.chain("cutout", magnitude=(0, 0.5))
-    first = {DEFAULT: image.chain(), RAND: image.rand_augment()}.get(cell.method, image.random_ops(length=cell.length))
+    first = {DEFAULT: image.chain(), RAND: image.rand_augment(cell.rand_ops, cell.rand_level / 30)}.get(
+        cell.method, image.random_ops(length=cell.length)
+    )
     objective = train.plain(labeled, replace(first + usual, fill=120), batch_size=cell.batch)
     if cell.method not in (DEFAULT, RAND):
         objective = train.mixed(objective, image.mixup(probability=0.5))
@@ -84,8 +88,8 @@ def shrunk(cell):
 _WRN = {"labels": 0, "network": "wrn-28-10", "steps": 200 * 391, "batch": 128}
 SIZES = {
     "cpu": _size,
-    "wrn-cifar10": partial(_size, **_WRN),
-    "wrn-cifar100": partial(_size, **_WRN, data="cifar100"),
+    "wrn-cifar10": partial(_size, **_WRN, rand_ops=3, rand_level=5),
+    "wrn-cifar100": partial(_size, **_WRN, data="cifar100", rand_level=14),
     "pyramid-cifar10": partial(_size, labels=0, network="pyramid-272-200", steps=1800 * 782, batch=64),
     "resnet-imagenet": partial(_size, data="imagenet", labels=0, network="resnet-50", steps=270 * 5005, batch=256),
 }

@@ -1,6 +1,7 @@
 """Four ways to use unlabeled images, beside supervised training with the same augmentation for the same time."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import image_sets
 import output
@@ -40,7 +41,8 @@ def measure(cell, context):
     data = context.data(cell.data)
     labeled, unlabeled, scored = image_sets.split(data, cell.labels, cell.seed, cell.validation)
     fill = 120 if cell.data == "cifar10" else 0
-    policy = image.trivial_augment(fill=fill) + image.crop_flip(flip=cell.data != "mnist")
+    weak = image.crop_flip(flip=cell.data != "mnist", fill=fill)
+    policy = image.trivial_augment(fill=fill) + weak
     policy(unlabeled[:1])  # Loads the kernels before the clock starts.
     learner, clock, steps = Learner(cell.network, data, cell.seed, context.device), Clock(cell.seconds), []
 
@@ -53,7 +55,7 @@ def measure(cell, context):
     if cell.method in (UDA, FIXMATCH):
         fitting, recipe = (
             train.plain(labeled, policy, batch_size=cell.batch // 2),
-            {UDA: train.uda, FIXMATCH: train.fixmatch},
+            {UDA: train.uda, FIXMATCH: partial(train.fixmatch, weak=weak)},
         )
         phase(recipe[cell.method](fitting, policy, unlabeled, batch_size=cell.batch), 1)
     for left in range(cell.rounds, 0, -1) if cell.method in (SELF, PROPAGATION) else ():

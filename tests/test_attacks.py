@@ -180,8 +180,10 @@ def test_nfgsm_is_wide_noise_and_one_unprojected_step(linear):
     assert noise.std().item() == pytest.approx(0.1 / 3**0.5, rel=0.02)
 
 
-@pytest.mark.parametrize(("after", "stopped_at"), [("masked", 4), ("wrong", None), ("robust", None)])
-def test_the_guard_stops_a_collapse_but_not_a_stumble(after, stopped_at):
+@pytest.mark.parametrize(
+    ("after", "start", "stopped_at"), [("masked", 2, 4), ("masked", 0, 2), ("wrong", 2, None), ("robust", 2, None)]
+)
+def test_the_guard_stops_a_collapse_but_not_a_stumble(after, start, stopped_at):
     scales = {"robust": 0.0, "masked": 2.0, "wrong": -2.0}
 
     def margin(x, scale):
@@ -189,12 +191,13 @@ def test_the_guard_stops_a_collapse_but_not_a_stumble(after, stopped_at):
         return 1 + scale.clamp(max=0) - scale.clamp(min=0) * torch.sin(10 * torch.pi * (x[:, 0] - 0.5)) ** 2
 
     model = Function(margin)
+    model.scale.data.zero_()
     guard = CollapseGuard(model, torch.full((50, 1, 1, 1), 0.5), np.zeros(50, int), 0.1, every=2)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for step, _ in enumerate(guard.watch(Pace(7))):
-            model.scale.data.fill_(scales["robust" if step < 2 else after])
-    assert (guard.stopped_at, len(guard.errors)) == (stopped_at, 2 if stopped_at else 4)
+            model.scale.data.fill_(scales["robust" if step < start else after])
+    assert (guard.stopped_at, len(guard.errors)) == (stopped_at, 1 + (stopped_at or 8) // 2)
     assert model.scale.item() == (0 if stopped_at else scales[after])
     assert len([one for one in caught if "catastrophically" in str(one.message)]) == bool(stopped_at)
 

@@ -75,9 +75,11 @@ def test_usage_keeps_few_periods_and_follows_a_change():
     assert summary["ops"] == {"op": {"offered": 0.5, "kept": [0] * 16 + [1] * 16}}
 
 
-def test_mixed_candidates_are_scored_and_kept_with_their_mixed_labels():
+@pytest.mark.parametrize("mix_first", [True, False])
+def test_mixed_candidates_are_scored_and_kept_with_their_mixed_labels(mix_first):
     labeled = Examples(LABELED.inputs * LABELED.targets[:, None, None, None].astype(np.uint8), LABELED.targets)
-    batch = drawn(uncertainty_sampling(mixed(plain(labeled, Policy()), mixup(same_class=0))))
+    base, mixing = plain(labeled, Policy()), mixup(same_class=0)
+    batch = drawn(uncertainty_sampling(mixed(base, mixing)) if mix_first else mixed(uncertainty_sampling(base), mixing))
     assert 255 * batch.inputs[:, 0, 0, 0] == pytest.approx(100 * batch.targets[:, 1], abs=0.51)
     assert batch.targets[:, 1].mean() > 0.6  # Every level is dark to this model, so class 1 is the harder.
 

@@ -130,3 +130,18 @@ def test_ensemble_scores_agree_with_counting_votes(models, seed):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_model_without_a_linear_layer_propagates_through_its_logits():
+    model = nn.Sequential(nn.Conv2d(1, 3, (1, 3), bias=False), nn.Flatten())
+    model[0].weight.data = 6 * torch.eye(3).view(3, 1, 1, 3)
+    labeled = Examples(PIXELS[:9], LABELS[:9])
+    assert np.array_equal(*(propagate(one, labeled, PIXELS[9:]).inputs for one in (model, reader())))
+
+
+def test_guessing_leaves_the_batch_norms_as_they_were(digits):
+    model = Small(4).build(1, 10).train()
+    before = {name: value.clone() for name, value in model.state_dict().items()}
+    Guess()(Examples(digits[0][..., None], digits[1]).batch(0, 16, 0), model, 0)
+    assert all(torch.equal(before[name], value) for name, value in model.state_dict().items())
+    assert all(one.training and getattr(one, "track_running_stats", True) for one in model.modules())

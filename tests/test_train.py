@@ -12,7 +12,7 @@ from safeaug import InputError, Policy
 from safeaug.core.budget import Clock, format_budget, parse_budget
 from safeaug.image import chain
 from safeaug.learners.network import Network
-from safeaug.train import Examples, Objective, Term, loop, plain, pseudo_label, x_regularized
+from safeaug.train import Examples, Objective, Term, cross_entropy, loop, plain, pseudo_label, x_regularized
 from safeaug.train.models import Small
 from safeaug.train.muon import orthogonalise
 from safeaug.train.neighbours import smooth_over_neighbours
@@ -163,3 +163,20 @@ def test_a_formatted_budget_parses_to_at_least_as_long(seconds):
 def test_a_bad_budget_is_refused(text):
     with pytest.raises(InputError, match="such as 90s"):
         parse_budget(text)
+
+
+@pytest.mark.parametrize(
+    "cause", ["inputs of the", "targets of the", "model overflows", "weights, from 1.weight", "loss function"]
+)
+def test_a_loss_that_is_not_finite_stops_training_with_its_cause(cause):
+    inputs, targets, model = (
+        torch.ones(4, 1, 2, 2),
+        np.eye(2)[[0, 1, 0, 1]],
+        nn.Sequential(nn.Flatten(), nn.Linear(4, 2)),
+    )
+    model[1].weight.data.fill_({"model overflows": 3e38, "weights, from 1.weight": np.nan}.get(cause, 1))
+    inputs[0], targets[0] = (np.nan if cause == f"{part} of the" else 1 for part in ("inputs", "targets"))
+    loss = (lambda logits, _: logits[:, 0] / 0) if cause == "loss function" else cross_entropy
+    objective = Objective((Term("own", Examples(inputs, targets), loss=loss),))
+    with pytest.raises(InputError, match=f"at step 0: .*{cause}"):
+        loop.train(model, objective, [], [1], seed=0)

@@ -21,7 +21,9 @@ def robust_errors(threat: Threat, data: Dataset, model: nn.Module, baseline: nn.
 
     def error(one: nn.Module) -> float:
         if threat.kind == "rotation":
-            return spatial_error(one, data.inputs, data.labels, max_degrees=threat.size)
+            return spatial_error(
+                one, data.inputs, data.labels, max_degrees=threat.size, max_pixels=threat.shift(data.inputs)
+            )
         return robust_error(one, data.inputs, data.labels, threat.size, norm=threat.kind)
 
     found = error(model)

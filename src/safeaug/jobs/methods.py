@@ -93,9 +93,18 @@ class Threat(NamedTuple):
             raise InputError(f"a rotation is at most 180 degrees, got {size:g}")
         return cls(kind, size)
 
+    @staticmethod
+    def shift(images: Any) -> float:
+        """The pixels of shift that go with a rotation of NHWC `images`: Engstrom et al.'s 3 at a side of 32."""
+        return 3 / 32 * min(images.shape[1:3])
+
     def __str__(self) -> str:
         levels = round(255 * self.size)
-        size = f"{levels}/255" if levels and levels / 255 == self.size < 1 else repr(self.size).removesuffix(".0")
+        size = (
+            f"{levels}/255"
+            if levels and levels / 255 == self.size and self.kind == "linf"
+            else repr(self.size).removesuffix(".0")
+        )
         return size if self.kind == "linf" else f"{self.kind}:{size}"
 
 
@@ -127,8 +136,11 @@ class Methods:
             name = "worst_of_k" if threat.kind == "rotation" else "adversarial"
             parts[name] = _options(name, "")
         for group in (POOL_USES, ATTACKS, ("mixup", "cutmix")):
+            hint = ". For robust self-training with another attack, join self_training to it" * (
+                group is ATTACKS and "self_training" in parts
+            )
             if len(rivals := [name for name in parts if name in group]) > 1:
-                raise InputError(f"the methods {rivals[0]} and {rivals[1]} do the same job; choose one")
+                raise InputError(f"the methods {rivals[0]} and {rivals[1]} do the same job; choose one{hint}")
         if not parts.keys() & POOL_USES:
             parts["plain"] = {}
         if threat is None and parts.keys() & ATTACKS:

@@ -9,7 +9,7 @@ from torch import nn
 
 from safeaug import train
 from safeaug.core.dataset import Dataset, Foreign
-from safeaug.core.policy import Policy
+from safeaug.core.policy import Policy, Stage
 from safeaug.image.mixing import Mixing
 from safeaug.jobs.methods import Methods
 from safeaug.train import Examples, Objective
@@ -74,6 +74,7 @@ class Recipe:
             return objective
         options = {**parts[use], **self._pool_options}
         schedule = options.pop("annealing", None)
+        options |= {"weak": _weak(self.policy)} if use == "fixmatch" else {}
         objective = (train.uda if use == "uda" else train.fixmatch)(objective, self.policy, pool, **options)
         return train.annealed(objective, progress, schedule) if schedule else objective
 
@@ -102,7 +103,9 @@ class Recipe:
             attack = {
                 "adversarial": lambda: train.PGD(threat.size, norm=threat.kind, **options),
                 "n_fgsm": lambda: train.NFGSM(threat.size, **options),
-                "worst_of_k": lambda: train.WorstOf(max_degrees=threat.size, **options),
+                "worst_of_k": lambda: train.WorstOf(
+                    max_degrees=threat.size, max_pixels=threat.shift(labeled.inputs), **options
+                ),
             }[name]()
             clean = 0.5 * (name != "n_fgsm") if self.clean_weight is None else self.clean_weight
             if use in _STUDENTS:
@@ -111,6 +114,12 @@ class Recipe:
                 )
             objective = train.adversarial(labeled, policy, attack, clean_weight=clean, batch_size=self.batch_size)
         return train.anchored(objective, policy, pool, **self._pool_options) if use == "xreg" else objective
+
+
+def _weak(policy: Policy) -> Policy:
+    """The crops and mirrorings that `policy` gives every image."""
+    fixed = (step for stage in policy.stages if len(stage.choices) == 1 for step in stage.choices[0])
+    return replace(policy, stages=tuple(Stage.of(step) for step in fixed if step.op in ("crop", "hflip")))
 
 
 def pseudo_label_counts(objective: Objective, classes: int) -> np.ndarray | None:

@@ -47,6 +47,8 @@ class Outcome(NamedTuple):
     comparison: Comparison | None
     objective: Objective
     """That of the shipped model's last phase."""
+    standard: Checked | None = None
+    """What a robust model started from: the same training without the attack or the pool."""
 
 
 @dataclass
@@ -87,11 +89,11 @@ class Procedure:
             return Outcome(full, full, base, base, candidate.method, comparison, objective)
         self.announce("Training on all the labels")
         # X-regularization's anchor is the unaugmented model for the same labels.
-        teacher = standard or (full if candidate.method == "xreg" else candidate.model)
+        teacher = standard.model if standard else full if candidate.method == "xreg" else candidate.model
         pool = self.recipe.label_pool(candidate.method, teacher, self.data, self.pool)
         objective = self._objective(candidate.method, self.data, pool)
         final = self._train("all labels", objective, self._enough(pool), self.clock.share(1), candidate.model)
-        return Outcome(final, full, candidate, base, candidate.method, comparison, objective)
+        return Outcome(final, full, candidate, base, candidate.method, comparison, objective, standard)
 
     @property
     def _has_candidate(self) -> bool:
@@ -125,13 +127,13 @@ class Procedure:
             steps, last_seconds = 2 * steps, stopwatch.used
         return rounds[best if self._compare(rounds[-1][0], rounds[best][0]).lean > HINT else -1]
 
-    def _candidate(self, base: Checked) -> tuple[Checked, nn.Module | None]:
-        """The candidate, and the teacher of its last phase if that is not the usual one."""
+    def _candidate(self, base: Checked) -> tuple[Checked, Checked | None]:
+        """The candidate, and if it is robust, the standard model that it started from."""
         use, augments = self._use, self.recipe.augments
         if self.recipe.methods.attack:
             recipe = self.recipe.without_attack()
             standard = self._phase("plain", base, 0.2, recipe=recipe) if recipe.augments else base
-            return self._phase("xreg" if use == "auto" else use, standard, 0.6), standard.model
+            return self._phase("xreg" if use == "auto" else use, standard, 0.6), standard
         if use in ("plain", "xreg") or not augments:
             return self._phase("xreg" if use == "auto" else use, base, 0.6), None
         augmented = self._phase("plain", base, 0.15 if use in CONSISTENCY else 0.35)

@@ -84,7 +84,10 @@ class Settings:
             raise InputError("only a run made by fit can be repeated, and this one was made by audit")
         default = Settings().to_json()
         stored = {**default, **earlier["settings"]}
-        for name, value in self.to_json().items():
+        given = self.to_json()
+        if given["method"] == str(Methods.parse("auto", self.robust)):  # --robust alone implies a method.
+            del given["method"]
+        for name, value in given.items():
             if value != default[name] and stored[name] not in (value, f"finetune:{value}"):
                 raise InputError(f"a repeat takes its options from the earlier run, whose {name} differs; leave it out")
         if stored["model"] is None and self.to_json()["model"] is not None:

@@ -7,10 +7,9 @@ import numpy as np
 
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign
-from safeaug.core.errors import listing
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
-from safeaug.jobs import summaries
+from safeaug.jobs import cautions, summaries
 from safeaug.jobs.attacking import passes, robust_errors
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
@@ -29,8 +28,6 @@ from safeaug.verdicts.verdict import Audit
 AUDIT_SHARE, _ROBUST_AUDIT_SHARE = 0.35, 0.2
 _ATTACK_SHARE = 0.15  # Of the time, at most, for measuring the robust errors.
 _FEWEST_ATTACKED = 20
-_LOPSIDED = 0.9
-_FEWEST_STEPS = 100
 _THUMBNAIL = 16
 
 
@@ -88,7 +85,7 @@ class Training:
 
         job.announce("Scoring, and writing the report")
         ours, theirs = outcome.measured, outcome.measured_baseline
-        augmented = ours.method != "baseline"
+        augmented, counts = ours.method != "baseline", pseudo_label_counts(outcome.objective, len(data.classes))
         result = {
             "shipped": recipe.methods.title(ours.method) if augmented else "baseline",
             **summaries.audit_summary(found, before=started + reserve, share=share),
@@ -101,7 +98,8 @@ class Training:
                 "weights": outcome.objective.weights,
                 "steps": procedure.steps,
                 "baseline_converged": procedure.baseline_converged,
-                **self._pseudo_labels(outcome),
+                "augmented": augmented and any(recipe.policy.steps()),
+                **({} if counts is None else {"pseudo_labels": counts.tolist()}),
                 **({"sampling": recipe.usage.summary()} if "uncertainty" in recipe.methods.parts else {}),
             },
             "model": {
@@ -114,7 +112,11 @@ class Training:
         if threat is not None:
             for key, sample in attacked.items():
                 result[key] |= robust_errors(threat, sample, *models[key])
-        self._note_shortfalls(procedure, outcome, found)
+        if outcome.standard is not None:
+            result["estimate"]["standard_error"] = float(outcome.standard.scores.error.mean())
+        job.notes += cautions.about_effort(procedure, outcome, found, chosen)
+        job.notes += cautions.about_policy(recipe, ours.method)
+        job.notes += [] if counts is None else cautions.about_pool(procedure, outcome, counts)
         kept = recipe.policy if augmented else job.policy(labeled)
         return Trained(result, kept, serialise(state_of(outcome.shipped), labeled.fingerprints))
 
@@ -124,10 +126,6 @@ class Training:
         if settings.method == "auto" and settings.policy == "auto" and (trial := found.mixing):
             methods = Methods.parse(
                 f"auto+{trial.op.name}:alpha={trial.magnitude},probability={trial.step.probability}"
-            )
-        if "uncertainty" in methods.parts and not (any(policy.steps()) or methods.mixing):
-            self.job.notes.append(
-                "The policy is empty, so uncertainty sampling had only equal candidates to choose from."
             )
         return Recipe(
             methods,
@@ -163,36 +161,6 @@ class Training:
                 + hint * (methods.attack is None)
             )
         return pool
-
-    def _pseudo_labels(self, outcome: Outcome) -> dict[str, Any]:
-        """The count of each class's pseudo-labels, with a note if there were none or they were nearly all alike."""
-        data, notes = self.inputs.labeled.data, self.job.notes
-        if (counts := pseudo_label_counts(outcome.objective, len(data.classes))) is None:
-            return {}
-        top = int(counts.argmax())
-        share, expected = counts[top] / max(counts.sum(), 1), np.mean(data.labels == top)
-        if not counts.any():
-            notes.append("The unlabeled images went unused, since no guess was confident enough; lower the threshold.")
-        elif share >= _LOPSIDED and 1 - share < (1 - expected) / 2:
-            notes.append(
-                f"{share:.0%} of the pseudo-labels are of the class {data.classes[top]!r}, against {expected:.0%} of "
-                "the labels. The unlabeled images may be unlike the labelled ones, or the model may have collapsed."
-            )
-        return {"pseudo_labels": counts.tolist()}
-
-    def _note_shortfalls(self, procedure: Procedure, outcome: Outcome, found: Audit) -> None:
-        """Say where too little time or too few labels weaken the result."""
-        data, notes = procedure.data, self.job.notes
-        if (steps := sum(procedure.steps.values())) < _FEWEST_STEPS:
-            notes.append(
-                f"The budget allowed only {steps} training steps, too few for a useful model. "
-                "Raise --budget, or choose a smaller --size or --model."
-            )
-        untested = all(verdict.verdict in ("not_tested", "no_effect") for verdict in found.ops)
-        if untested and self.job.settings.policy == "auto" and outcome.measured.method == "plain":
-            notes.append("No op was tested, so the policy is only a cautious default.")
-        if unscored := [data.classes[label] for label in np.setdiff1d(data.labels, data.labels[procedure.held])]:
-            notes.append(f"These classes have too few labels to be in the estimate: {listing(unscored)}.")
 
 
 def _with_lookalikes(extra: Foreign, data: Dataset) -> Foreign:

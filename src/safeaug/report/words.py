@@ -57,7 +57,7 @@ def evaluation(figures: dict[str, Any]) -> str:
 def attack(threat: str) -> str:
     kind, _, size = threat.rpartition(":")
     if kind == "rotation":
-        return f"rotations of up to {size}° with shifts of up to 3 pixels"
+        return f"rotations of up to {size}° with shifts of up to 3/32 of the side"
     return f"PGD within {size} in the {'ℓ2' if kind else 'ℓ∞'} norm"
 
 
@@ -85,6 +85,9 @@ def conclusion(result: dict[str, Any]) -> list[str]:
     ]
     if "robust" in figures:
         sentences.insert(1, _about_attack(figures))
+    if "standard_error" in estimate:
+        ours, theirs = percent(estimate["error"]), percent(estimate["standard_error"])
+        sentences.append(f"Its held-out error is {ours}, against {theirs} before it trained against the attack.")
     if result["check"]:
         sentences.append(_about_check(result))
     if not training.get("baseline_converged", True):
@@ -105,7 +108,7 @@ def _of_numbers(figures: dict[str, Any]) -> bool:
 
 def _recipe(result: dict[str, Any]) -> str:
     training, noun = result["training"], NOUNS[result["data"]["modality"]]
-    parts = ["the augmentation policy"] * bool(training.get("copies") or "augmented" in training.get("weights", ()))
+    parts = ["the augmentation policy"] * bool(training.get("copies") or training.get("augmented"))
     parts += [f"{training.get('extra', 0):,} extra {noun}"] * bool(training.get("extra"))
     names = [*result["shipped"].split("+"), training.get("mixing")]
     parts += [METHODS[name] for name in names if name in METHODS and name not in _USES]

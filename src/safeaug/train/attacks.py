@@ -30,6 +30,8 @@ class Attack(ABC):
     def perturb(self, model: nn.Module, images: Any, targets: Any, *, seed: int = 0) -> Tensor:
         """Attacked `images`, as NCHW floats on the model's device; `targets` are class indices or probabilities."""
         check_images(images, targets)
+        if (given := torch.as_tensor(targets)).ndim == 1:
+            check_labels(model, images, given)
         return self._on_device(model, images, targets, seed)
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
@@ -171,6 +173,13 @@ def check_images(images: Any, targets: Any) -> None:
         raise InputError("give a batch of images, as a uint8 NHWC array or an NCHW tensor, with one target for each")
     if images.dtype not in (np.uint8, torch.uint8) and not 0 <= images.min() <= images.max() <= 1:
         raise InputError("float images must be in the range 0 to 1; normalise inside the model, not before the attack")
+
+
+def check_labels(model: nn.Module, images: Any, labels: Tensor) -> None:
+    with frozen(model), torch.no_grad():
+        classes = model(as_input(images[:1], device_of(model)).float()).shape[1]
+    if labels.ndim != 1 or labels.is_floating_point() or not 0 <= labels.min() <= labels.max() < classes:
+        raise InputError(f"labels must be class indices from 0 to {classes - 1}, one for each image")
 
 
 def _check_epsilon(epsilon: Any, norm: str) -> None:

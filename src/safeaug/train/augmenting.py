@@ -29,12 +29,20 @@ def uncertainty_sampling(
     objective: Objective, *, candidates: int = 4, kept: int = 1, rule: str = "highest", usage: Usage | None = None
 ) -> Objective:
     """`objective`, training on `kept` of `candidates` draws of its augmentation; see `KeepHardest`."""
-    usage = usage or Usage()
-    return _rewritten(objective, lambda _, stages: (KeepHardest(stages, candidates, kept, rule=rule, usage=usage),))
+    usages = [usage or Usage()]  # It follows the first term, so that it counts each step once.
+
+    def sample(_: Term, stages: Stages) -> Stages:
+        return (KeepHardest(stages, candidates, kept, rule=rule, usage=usages.pop() if usages else Usage()),)
+
+    if any(isinstance(stage, KeepHardest) for term in objective.terms for stage in term.stages):
+        raise InputError("the objective samples by uncertainty already")
+    return _rewritten(objective, sample)
 
 
 def _rewritten(objective: Objective, change: Callable[[Term, Stages], Stages]) -> Objective:
     def rewrite(term: Term) -> Term:
+        if isinstance(first := term.stages[0], KeepHardest):  # The change is to its candidates.
+            return replace(term, stages=(replace(first, stages=change(term, first.stages)), *term.stages[1:]))
         leading = tuple(takewhile(lambda stage: not isinstance(stage, Attack | Paired), term.stages))
         return replace(term, stages=(*change(term, leading), *term.stages[len(leading) :]))
 

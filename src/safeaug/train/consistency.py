@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
-from safeaug.train.hardware import as_input, device_of, frozen
+from safeaug.train.hardware import as_input, batch_statistics, device_of
 from safeaug.train.losses import as_probabilities, cross_entropy
 from safeaug.train.objective import Batch, Examples, Objective, Term
 from safeaug.train.stages import Augment
@@ -52,7 +52,8 @@ class Guess:
         return np.atleast_1d(self._accepted.cpu().numpy()).astype(int)
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
-        with frozen(model), torch.no_grad():
+        # Running statistics come from augmented images, and tilt the guesses towards some classes, which then grow.
+        with batch_statistics(model), torch.no_grad():
             logits = model(as_input(Augment(self.weak)(batch, model, seed).inputs, device_of(model))).float()
         probabilities = logits.softmax(1)
         confidence, guesses = probabilities.max(1)

@@ -12,7 +12,7 @@ from safeaug.train.attacks import NFGSM
 from safeaug.train.robustness import robust_error
 
 _RISE = 0.2
-_GAP = 0.1
+_GAP, _WIDE_GAP = 0.1, 0.5
 
 
 class CollapseGuard:
@@ -20,7 +20,7 @@ class CollapseGuard:
 
     Give it a few hundred training `images`. As in Wong et al. 2020, the sign is that their error under PGD has risen 20
     points above its best. It must also be 10 points above their error under one step, so that a model that merely
-    stumbles at a high learning rate trains on.
+    stumbles at a high learning rate trains on. A gap of 50 points is a collapse whatever came before.
     """
 
     def __init__(
@@ -38,14 +38,11 @@ class CollapseGuard:
 
     def collapsed(self) -> bool:
         """Check the model now. If it has collapsed, its most robust weights so far are put back."""
-        error = robust_error(self.model, self.images, self.labels, self.one_step.epsilon, steps=10, restarts=1)
-        self.errors.append(error)
-        if error == min(self.errors):
-            self._best = copy.deepcopy(self.model.state_dict())
-        if error - min(self.errors) <= _RISE:
-            return False
+        error = self._measure()
         stepped = self.one_step.perturb(self.model, self.images, self.labels)
-        if error - robust_error(self.model, stepped, self.labels, 0) <= _GAP:
+        if error - robust_error(self.model, stepped, self.labels, 0) <= (
+            _GAP if error - min(self.errors) > _RISE else _WIDE_GAP
+        ):
             return False
         self.model.load_state_dict(self._best)
         return True
@@ -53,12 +50,20 @@ class CollapseGuard:
     def watch(self, rates: Iterable[float]) -> Iterator[float]:
         """`rates`, for `loop.train`, with a check `every` so many steps and after the last. A collapse ends them."""
         step = 0
+        self._measure()
         for step, rate in enumerate(rates, 1):
             yield rate
             if step % self.every == 0 and self._stops(step):
                 return
         if step % self.every:
             self._stops(step)
+
+    def _measure(self) -> float:
+        error = robust_error(self.model, self.images, self.labels, self.one_step.epsilon, steps=10, restarts=1)
+        if error <= min(self.errors, default=1):
+            self._best = copy.deepcopy(self.model.state_dict())
+        self.errors.append(error)
+        return error
 
     def _stops(self, step: int) -> bool:
         if collapsed := self.collapsed():

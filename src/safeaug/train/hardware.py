@@ -88,6 +88,21 @@ def frozen(model: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
+def batch_statistics(model: nn.Module) -> Iterator[None]:
+    """As `frozen`, but batch norms that are training go on using each batch's statistics, and record none."""
+    norms = [one for one in model.modules() if isinstance(one, nn.modules.batchnorm._BatchNorm) and one.training]
+    tracking = [norm.track_running_stats for norm in norms]
+    with frozen(model):
+        try:
+            for norm in norms:
+                norm.training, norm.track_running_stats = True, False
+            yield
+        finally:
+            for norm, tracked in zip(norms, tracking, strict=True):
+                norm.track_running_stats = tracked
+
+
+@contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch's global generators for initialisation and dropout, and put them back afterwards."""
     gpus = [device] if device.type == "cuda" else []

@@ -27,6 +27,11 @@ def train(
     device = device_of(model)
     peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     unread: deque[tuple[int, Callable[[], float]]] = deque()
+
+    def check(step: int, read: Callable[[], float]) -> None:
+        if not math.isfinite(loss := read()):
+            raise InputError(f"the loss became {loss} at step {step}: {_cause(model, objective, step, seed)}")
+
     model.train()
     with seeded(seed, device), torch.enable_grad():
         for step, rate in enumerate(rates):
@@ -36,19 +41,30 @@ def train(
                 loss = objective.loss(model, step, seed)
             unread.append((step, download(loss)))
             if len(unread) > loss.is_cuda:
-                _check(*unread.popleft())
+                check(*unread.popleft())
             loss.backward()
             for optimizer in optimizers:
                 optimizer.step()
             model.zero_grad()
     if unread:
-        _check(*unread.pop())
+        check(*unread.pop())
     model.eval()
 
 
-def _check(step: int, read: Callable[[], float]) -> None:
-    if not math.isfinite(loss := read()):
-        raise InputError(f"the loss became {loss} at step {step}: the model overflows on this data")
+def _cause(model: nn.Module, objective: Objective, step: int, seed: int) -> str:
+    """Why the loss at `step` was not finite, found by drawing its batches again."""
+    broken = [name for name, weight in model.named_parameters() if not weight.isfinite().all()]
+    for term, batch in zip(objective.terms, objective.batches(model, step, seed), strict=True):
+        for part in ("inputs", "targets", "weights"):
+            # What a stage asks of a broken model is a symptom, and only an array cannot have come from one.
+            values = getattr(batch, part)
+            if not torch.as_tensor(values).isfinite().all() and (not broken or isinstance(values, np.ndarray)):
+                return f"the {part} of the {term.name} term are not all finite; check its data and stages"
+        if not broken and not np.isfinite(logits(model, batch.inputs)).all():
+            return f"the model overflows on the inputs of the {term.name} term"
+    if broken:
+        return f"the model's weights, from {broken[0]} on, are no longer finite; the learning rate may be too high"
+    return "the data and the model's outputs are finite, so a term's loss function overflows"
 
 
 def logits(model: nn.Module, inputs: Any, *, fast: bool = True) -> np.ndarray:

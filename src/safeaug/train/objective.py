@@ -124,10 +124,14 @@ class Objective:
         total = sum(term.weight for term in self.terms)
         return {term.name: term.weight / total for term in self.terms}
 
+    def batches(self, model: nn.Module, step: int, seed: int = 0) -> list[Batch]:
+        """Each term's examples for `step`, after its stages."""
+        return [term.batch(model, step, derive(seed, number)) for number, term in enumerate(self.terms)]
+
     def loss(self, model: nn.Module, step: int, seed: int = 0) -> Tensor:
         """The loss for `step`. `model` takes NCHW floats from 0 to 1, and sees all the terms' inputs in one pass."""
         device = device_of(model)
-        batches = [term.batch(model, step, derive(seed, number)) for number, term in enumerate(self.terms)]
+        batches = self.batches(model, step, seed)
         outputs = model(torch.cat([as_input(batch.inputs, device) for batch in batches]))
         parts = outputs.split([len(batch.weights) for batch in batches])
         total = outputs.new_zeros((), dtype=torch.float32)

@@ -31,8 +31,8 @@ class Pace:
             self.progress = progress = (leg + 0.5) / LEGS
             while self.taken[leg] < wanted and not (any(self.taken) and self._late(leg, step_seconds)):
                 stopwatch = Clock(0)
-                yield min(progress / 0.1, (1 - progress) / 0.9)
                 self.taken[leg] += 1
+                yield min(progress / 0.1, (1 - progress) / 0.9)
                 step_seconds = stopwatch.used
 
     def _late(self, leg: int, step_seconds: float) -> bool:

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
-from safeaug.train.attacks import PGD, check_images, slope
+from safeaug.train.attacks import PGD, check_images, check_labels, slope
 from safeaug.train.hardware import as_input, autocast, device_of, frozen, upload
 from safeaug.train.spatial import check_limits, pose
 
@@ -84,9 +83,7 @@ def _error(model: nn.Module, images: Any, labels: Any, survivors: Callable[[int,
     device, size = device_of(model), max(1, _BLOCK_VALUES // math.prod(images.shape[1:]))
     labels, alive = upload(labels, device), 0
     with frozen(model), torch.no_grad(), autocast(device, False):
-        classes = model(as_input(images[:1], device).float()).shape[1]
-        if labels.ndim != 1 or labels.is_floating_point() or not 0 <= labels.min() <= labels.max() < classes:
-            raise InputError(f"labels must be class indices from 0 to {classes - 1}, one for each image")
+        check_labels(model, images, labels)
         for block, start in enumerate(range(0, len(labels), size)):
             origin, truth = as_input(images[start : start + size], device).float(), labels[start : start + size]
             alive += survivors(block, *_keep(_right(model, origin, truth), origin, truth))

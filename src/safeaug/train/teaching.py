@@ -1,6 +1,7 @@
 """A teacher's labels for unlabeled inputs."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,8 @@ def propagate(
 ) -> Examples:
     """As `pseudo_label`, but the labels spread from `labeled` through the teacher's features (Iscen et al. 2019).
 
-    The features are the outputs of `layer`, or else the inputs of the teacher's last linear layer. `options` are those
-    of `propagate_labels`. Inputs that no label reaches are left out.
+    The features are the outputs of `layer`, or the inputs of the last linear layer to run, or else the logits.
+    `options` are those of `propagate_labels`. Inputs that no label reaches are left out.
     """
     known = slice(None, None, -(-len(labeled.targets) // _BLOCK))
     features = _observe(teacher, layer, labeled.inputs[known])[1]
@@ -64,6 +65,8 @@ def _in_blocks(label: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
 
 
 def _surest(inputs: Any, probabilities: np.ndarray, soft: bool, keep: float) -> Examples:
+    if not 0 < keep <= 1:
+        raise InputError(f"keep is a share above 0 and at most 1, got {keep!r}")
     guesses, confidence = probabilities.argmax(1), probabilities.max(1)
     targets, surest = probabilities if soft else guesses, confidence != 0
     if not surest.any():
@@ -75,15 +78,19 @@ def _surest(inputs: Any, probabilities: np.ndarray, soft: bool, keep: float) -> 
 
 def _observe(teacher: nn.Module, layer: nn.Module | None, inputs: Any) -> tuple[np.ndarray, Tensor]:
     """The teacher's probabilities and features. Maps are pooled to 3 × 3, which keeps their rough layout."""
-    heads = [module for module in teacher.modules() if isinstance(module, nn.Linear)]
-    if layer is None and not heads:
-        raise InputError("the model has no linear layer to take features from; name a layer")
-    found: list[Tensor] = []
+    batches: list[Tensor] = []
+    latest: list[Tensor] = []
 
-    def record(_: nn.Module, given: tuple[Tensor, ...], out: Tensor) -> None:
-        maps = given[0] if layer is None else out
-        found.append(nn.functional.adaptive_avg_pool2d(maps, 3) if maps.ndim == 4 else maps)
+    def note(_: nn.Module, given: tuple[Tensor, ...], out: Tensor) -> None:
+        latest[:] = [given[0] if layer is None else out]
 
-    with (heads[-1] if layer is None else layer).register_forward_hook(record):
+    def record(_: nn.Module, given: Any, out: Tensor) -> None:
+        maps = latest.pop() if latest else out
+        batches.append(nn.functional.adaptive_avg_pool2d(maps, 3) if maps.ndim == 4 else maps)
+
+    watched = [one for one in teacher.modules() if isinstance(one, nn.Linear)] if layer is None else [layer]
+    with ExitStack() as hooks:
+        for module, hook in (*((one, note) for one in watched), (teacher, record)):
+            hooks.enter_context(module.register_forward_hook(hook))
         probabilities = softmax(logits(teacher, inputs), axis=1)
-    return probabilities, torch.cat(found).flatten(1).float()
+    return probabilities, torch.cat(batches).flatten(1).float()
