@@ -4,9 +4,10 @@ import time
 from itertools import product
 
 import numpy as np
-from record import Results, spread, table
+from record import Results, table
 from scipy.linalg import solve
 from sklearn.linear_model import RidgeCV
+from threadpoolctl import threadpool_limits
 
 from safeaug import linear
 
@@ -35,8 +36,8 @@ def risks(d, decay, extra, noise, pool):
     return {"default": ours.mean(), "standard_error": error, "equation_8": raw.mean()}
 
 
-def leave_one_out(labels, d, copies, rounds=3):
-    """Seconds for a whole `fit`, and for refitting without each label, from normal equations that are only updated."""
+def leave_one_out(labels, d, copies, rounds=2):
+    """Seconds for a whole `fit`; for refitting without each label; and for that from normal equations only updated."""
     rng = np.random.default_rng(0)
     X, U, y = rng.normal(size=(labels, d)), rng.normal(size=(2000, d)), rng.normal(size=(labels, 5))
     origins = np.tile(np.arange(labels), copies)
@@ -46,8 +47,20 @@ def leave_one_out(labels, d, copies, rounds=3):
     def shortcut():
         return model.fit(X, y, X_extra=E, y_extra=y_extra, X_unlabeled=U, extra_groups=origins).cv_predictions_
 
+    metric = 0.3 * (labels - 1) * (1 + copies) * (U.T @ U / len(U) + 0.1 * np.eye(d))
+
     def refits():
-        metric = 0.3 * (labels - 1) * (1 + copies) * (U.T @ U / len(U) + 0.1 * np.eye(d))
+        out = np.empty_like(y)
+        for row in range(labels):
+            kept, made = np.arange(labels) != row, origins != row
+            rows, extra = X[kept], E[made]
+            own, own_y = rows.T @ rows, rows.T @ y[kept]
+            anchor = solve(own + 10 * np.eye(d), own_y, assume_a="pos")
+            targets = own_y + extra.T @ y_extra[made] + metric @ anchor
+            out[row] = X[row] @ solve(own + extra.T @ extra + metric, targets, assume_a="pos")
+        return out
+
+    def updates():
         own, whole, own_y = X.T @ X + 10 * np.eye(d), X.T @ X + E.T @ E + metric, X.T @ y
         whole_y, out = own_y + E.T @ y_extra, np.empty_like(y)
         for row in range(labels):
@@ -57,13 +70,14 @@ def leave_one_out(labels, d, copies, rounds=3):
             out[row] = X[row] @ solve(whole - gone.T @ gone, targets, assume_a="pos")
         return out
 
-    seconds, answers = {shortcut: [], refits: []}, {}
+    seconds, answers = {shortcut: [], refits: [], updates: []}, {}
     for _, route in product(range(rounds), seconds):
         start = time.perf_counter()
-        answers[route] = route()
+        with threadpool_limits(1):  # NumPy's and SciPy's threads would fight, and slow the loops most.
+            answers[route] = route()
         seconds[route].append(time.perf_counter() - start)
-    gap = float(abs(answers[shortcut] - answers[refits]).max())
-    return {"shortcut": seconds[shortcut], "refits": seconds[refits], "largest_difference": gap}
+    gap = max(float(abs(answers[shortcut] - answer).max()) for answer in answers.values())
+    return {**{route.__name__: min(times) for route, times in seconds.items()}, "largest_difference": gap}
 
 
 def main():
@@ -82,10 +96,9 @@ def main():
     rows = []
     for d, copies in ((64, 4), (384, 1), (384, 4), (768, 4)):
         found = results.cell({"labels": 500, "d": d, "copies": copies}, leave_one_out)
-        times = [f"{np.median(found[route]):.3f}" for route in ("shortcut", "refits")]
-        lead = spread(np.divide(found["refits"], found["shortcut"]), digits=0)
-        rows.append([d, copies, *times, lead, f"{found['largest_difference']:.0e}"])
-    print(table(["features", "copies", "leave-one-out, s", "refitting, s", "times faster", "largest difference"], rows))
+        leads = [f"{found[route] / found['shortcut']:.0f}×" for route in ("refits", "updates")]
+        rows.append([d, copies, f"{found['shortcut']:.3f}", *leads, f"{found['largest_difference']:.0e}"])
+    print(table(["features", "copies", "leave-one-out, s", "refitting", "updating", "largest difference"], rows))
 
 
 if __name__ == "__main__":
