@@ -38,6 +38,14 @@ def test_the_robust_example_gains_robustness():
     assert names["after"] < names["before"] - 0.05
 
 
+def test_the_joined_methods_example_learns_and_tallies_its_function():
+    names = {}
+    exec(blocks("training-methods.md", "python")[0], names)
+    guesses = safeaug.train.pseudo_label(names["model"], names["images"]).targets
+    assert (guesses == names["digits"].target).mean() > 0.7
+    assert names["usage"].summary()["ops"]["thicken"]["offered"] == pytest.approx(0.5, abs=0.02)
+
+
 def test_the_linear_example_gives_the_fit_worked_by_hand():
     names = {}
     exec("\n".join(blocks("linear.md", "python")), names)

@@ -82,7 +82,9 @@ def test_robust_training_withstands_what_the_baseline_does_not(fit, digits, monk
     assert run.result["training"]["weights"]["unlabeled"] == pytest.approx(150 / 550)
     assert figures["error"] < figures["robust_error"] < figures["baseline_robust_error"] - 0.05
     assert figures["robust_error"] == robust_error(run.model, test[0][..., None], test[1], 20 / 255)
-    assert f"{figures['baseline_robust_error']:.1%} for the baseline" in conclusion(run.result)[1]
+    assert conclusion(run.result)[0].endswith(
+        f"{figures['robust_error']:.1%}, against {figures['baseline_robust_error']:.1%}."
+    )
     assert "attacked</th>" in (run.path / "report.html").read_text()
 
 

@@ -195,3 +195,17 @@ def test_a_named_model_is_weighed_against_fine_tuning_and_network_options_mean_a
     assert safeaug.audit(stripes, **options).result["choice"]["network"]["count"] == 32
     result = safeaug.fit(stripes, clean_weight=0, policy="none", **options).result
     assert (result["choice"], result["model"]["architecture"]["kind"]) == (None, "timm")
+
+
+def test_a_probe_judges_mixing_uses_it_if_it_helps_and_can_be_attacked(encoders, stripes, monkeypatch):
+    noise = stripes[0], np.random.default_rng(1).permutation(stripes[1])
+    options = {"model": f"linear:{encoders / 'resnet'}", "ops": "mixup,cutmix", "budget": "1h"}
+    # If a copy stayed in while its partner was left out, it would give that label away and seem to help.
+    assert {one["verdict"] for one in safeaug.audit(noise, **options).verdicts} <= {"unclear", "hurts"}
+    monkeypatch.setattr("safeaug.verdicts.verdict.Audit.mixing", property(lambda found: found.verdicts[0].trial))
+    monkeypatch.setattr("safeaug.jobs.probing._LEAST_SHARE", 0)
+    monkeypatch.setattr("safeaug.verdicts.intervals.Comparison.verdict", "unclear")
+    run = safeaug.fit(stripes, **options)
+    assert (run.result["training"]["mixing"], run.policy.stages) == ("mixup", ())
+    figures = safeaug.evaluate(run, (stripes[0][:8], stripes[1][:8]), robust=0.5)
+    assert figures["error"] < figures["robust_error"]

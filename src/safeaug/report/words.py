@@ -63,9 +63,7 @@ def attack(threat: str) -> str:
 
 def _about_attack(figures: dict[str, Any]) -> str:
     found = with_interval({**figures, **{key: figures[f"robust_{key}"] for key in ("error", "low", "high")}})
-    baseline = figures.get("baseline_robust_error")
-    against = "" if baseline is None else f", against {percent(baseline)} for the baseline"
-    return f"Under {attack(figures['robust'])}, error is {found} on {figures['robust_count']:,} images{against}."
+    return f"Under {attack(figures['robust'])}, error is {found} on {figures['robust_count']:,} images."
 
 
 def conclusion(result: dict[str, Any]) -> list[str]:
@@ -84,7 +82,9 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         + f" learned from {'all ' * (labels == result['data']['labeled'])}{labels:,} labels, with {_recipe(result)}.",
     ]
     if "robust" in figures:
-        sentences.insert(1, _about_attack(figures))
+        attacked, undefended = percent(figures["robust_error"]), percent(figures["baseline_robust_error"])
+        sentences[0] += f" Under attack it is {attacked}, against {undefended}."
+        sentences.append(_about_attack(figures))
     if "standard_error" in estimate:
         ours, theirs = percent(estimate["error"]), percent(estimate["standard_error"])
         sentences.append(f"Its held-out error is {ours}, against {theirs} before it trained against the attack.")
