@@ -13,7 +13,11 @@ from safeaug import image, train
 from safeaug.core.budget import Clock
 
 SUPERVISED, SELF, PROPAGATION, UDA, FIXMATCH = "supervised", "self-training", "label propagation", "UDA", "FixMatch"
-SETS = {"mnist": 250, "fashion-mnist": 1000, "cifar10": 2500}
+SETS = {
+    "cifar10": {"labels": 2500, "seconds": 150},
+    "fashion-mnist": {"labels": 1000, "seconds": 120},
+    "mnist": {"labels": 250, "seconds": 80, "first": 0.2, "rounds": 3},
+}
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,18 @@ class Cell:
     data: str
     labels: int
     seed: int
-    seconds: float = 100
+    seconds: float
     network: str = "small-32"
     batch: int = 64
     pool: int = 20_000
     """How many unlabeled images are labelled in a round. Each round takes the next ones."""
-    first: float = 0.3
+    first: float = 0.35
     """The share of the time for supervised training, before the pool is used."""
     rounds: int = 2
     """How often self-training and label propagation label the pool."""
     keep: float = 0.85
-    unlabeled_weight: float = 1.0
-    onward: float = 0.45
+    onward: float = 0.3
+    """The share of the learning rate after that first phase."""
     validation: int = 0
 
 
@@ -67,7 +71,7 @@ def measure(cell, context):
         else:
             pool = train.propagate(learner.model, labeled, part, keep=cell.keep)
         phase(
-            train.self_training(labeled, policy, pool, unlabeled_weight=cell.unlabeled_weight, batch_size=cell.batch),
+            train.self_training(labeled, policy, pool, batch_size=cell.batch),
             1 / left,
         )
     return {"seconds": clock.used, "error": learner.error(*scored), "steps": steps}
@@ -83,9 +87,16 @@ def report(done, figure):
     output.print_table("Test error, %", ["data", "labels", "method", "seeds", "seconds", "error", "ratio"], rows)
 
 
-def _size(sets=SETS, **settings):
-    methods = (SUPERVISED, SELF, PROPAGATION, UDA, FIXMATCH)
-    return [[Cell(method, *case, seed, **settings) for seed in range(3) for case in sets.items() for method in methods]]
+def _size(sets=SETS):
+    """Label propagation did best on validation images, so it gets three seeds."""
+    seeds = {SUPERVISED: 3, PROPAGATION: 3, SELF: 1, FIXMATCH: 1, UDA: 1}
+    cells = [
+        Cell(method, data, seed=seed, **own)
+        for method in seeds
+        for seed in range(seeds[method])
+        for data, own in sets.items()
+    ]
+    return [[replace(cell, first=0.15, onward=0.45) if cell.method in (UDA, FIXMATCH) else cell for cell in cells]]
 
 
 def shrunk(cell):
@@ -94,7 +105,7 @@ def shrunk(cell):
 
 SIZES = {
     "cpu": _size,
-    "wrn": lambda: _size({"cifar10": 4000}, network="wrn-28-2", seconds=4 * 3600, batch=448, pool=50_000),
+    "wrn": lambda: _size({"cifar10": {"labels": 4000, "seconds": 4 * 3600, "network": "wrn-28-2", "batch": 448}}),
 }
 
 
