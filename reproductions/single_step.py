@@ -18,6 +18,7 @@ from safeaug.image import crop_flip
 from safeaug.train import hardware
 
 PGD, SINGLE, TRADES, PEER = "PGD-10", "N-FGSM", "TRADES", "N-FGSM, and the peer's attack"
+STANDARD = "standard, and the peer's attack"
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,16 @@ def measure(cell, context):
     labeled, _, scored = image_sets.split(data, cell.labels, cell.seed)
     learner, rates = Learner(cell.network, data, cell.seed, context.device), train.Pace(cell.steps)
     guard = train.CollapseGuard(learner.model, labeled.inputs[:128], labeled.targets[:128], epsilon)
-    if cell.method == TRADES:
+    if cell.method == STANDARD:
+        objective = train.plain(labeled, crop_flip(), batch_size=cell.batch)
+    elif cell.method == TRADES:
         objective = train.trades(labeled, crop_flip(), train.PGD(epsilon, replay=True), batch_size=2 * cell.batch)
     else:
         attack = train.PGD(epsilon, replay=True) if cell.method == PGD else train.NFGSM(epsilon)
         objective = train.adversarial(labeled, crop_flip(), attack, clean_weight=0, batch_size=cell.batch)
-    learner.train(objective, rates if cell.method in (PGD, TRADES) else guard.watch(rates))
+    learner.train(objective, guard.watch(rates) if cell.method in (SINGLE, PEER) else rates)
     result = {"error": learner.error(*scored), "seconds": learner.seconds, "stopped_at": guard.stopped_at}
-    attacks = {"robust": train.robust_error, **({"peer": peer_error} if cell.method == PEER else {})}
+    attacks = {"robust": train.robust_error, **({"peer": peer_error} if cell.method in (PEER, STANDARD) else {})}
     for name, attack in attacks.items():
         started = time.monotonic()
         error = attack(learner.model, *image_sets.spaced(scored, cell.attacked), epsilon, steps=cell.attack_steps)
@@ -83,19 +86,25 @@ def report(done, figure):
         for (levels, method), runs in grouped(done, "levels", "method").items()
     ]
     output.print_table("Test error, %", ["ε", "training", "seeds", "clean", "robust", "seconds", "collapses"], rows)
-    if runs := grouped(done, "method").get((PEER,)):
+    rows = []
+    for (method,), runs in grouped({cell: one for cell, one in done.items() if "peer_error" in one}, "method").items():
         ours, theirs = (of(runs, f"{name}_seconds", 1) for name in ("robust", "peer"))
-        rows = [
-            [title, spread(of(runs, f"{name}_error")), spread(seconds, ".0f"), spread(seconds / theirs, ".2f")]
-            for title, name, seconds in (("safeaug", "robust", ours), ("torchattacks", "peer", theirs))
-        ]
-        output.print_table(
-            "PGD on the same models", ["attack", "error found, %", "seconds", "share of the peer's"], rows
+        errors = (spread(of(runs, f"{name}_error")) for name in ("robust", "peer"))
+        rows.append(
+            [
+                method.partition(",")[0],
+                *errors,
+                f"{ours.mean():.1f}",
+                f"{theirs.mean():.1f}",
+                spread(ours / theirs, ".2f"),
+            ]
         )
+    header = ["model", "safeaug, %", "torchattacks, %", "safeaug, s", "torchattacks, s", "ratio"]
+    output.print_table("The error that PGD finds, and its time", header, rows)
 
 
 def _size(**settings):
-    cells = [Cell(method, seed, **settings) for seed in range(3) for method in (PGD, PEER)]
+    cells = [Cell(method, seed, **settings) for seed in range(3) for method in (PGD, PEER, STANDARD)]
     return [[*cells, Cell(TRADES, 0, **settings), *(Cell(method, 0, 8, **settings) for method in (PGD, SINGLE))]]
 
 
