@@ -13,7 +13,8 @@ from safeaug import image, train
 from safeaug.core.budget import Clock
 
 DEFAULT, RAND = "crop, flip and cutout", "RandAugment"
-HIGHEST, PROPORTIONAL, RANDOM = "highest", "proportional", "random"
+RULES = HIGHEST, PROPORTIONAL, RANDOM = "highest", "proportional", "random"
+MIXES = {"those and mixup": image.mixup(), "those and CutMix": image.cutmix()}
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,14 @@ def measure(cell, context):
     labeled, _, scored = image_sets.split(data, cell.labels, cell.seed)
     crop = image.chain("resized_crop", magnitude=1) + image.chain("hflip", probability=0.5)
     usual = crop if cell.data == "imagenet" else image.crop_flip() + image.chain("cutout", magnitude=(0, 0.5))
-    first = {DEFAULT: image.chain(), RAND: image.rand_augment(cell.rand_ops, cell.rand_level / 30)}.get(
-        cell.method, image.random_ops(length=cell.length)
-    )
+    first = {
+        **dict.fromkeys(RULES, image.random_ops(length=cell.length)),
+        RAND: image.rand_augment(cell.rand_ops, cell.rand_level / 30),
+    }.get(cell.method, image.chain())
     objective = train.plain(labeled, replace(first + usual, fill=120), batch_size=cell.batch)
-    if cell.method not in (DEFAULT, RAND):
+    if cell.method in MIXES:
+        objective = train.mixed(objective, MIXES[cell.method])
+    if cell.method in RULES:
         objective = train.mixed(objective, image.mixup(probability=0.5))
         objective = train.uncertainty_sampling(objective, candidates=cell.candidates, kept=cell.kept, rule=cell.method)
     learner, pace = Learner(cell.network, data, cell.seed, context.device), train.Pace(cell.steps)
@@ -60,7 +64,7 @@ def report(done, figure):
         [
             "time" if timed else "steps",
             method,
-            *([length, count, kept] if method not in (DEFAULT, RAND) else "   "),
+            *([length, count, kept] if method in RULES else "   "),
             len(runs),
             f"{of(runs, 'steps', 1).mean():,.0f}",
             f"{of(runs, 'seconds', 1).mean():.0f}",
@@ -77,8 +81,9 @@ def _size(**settings):
     cell = partial(Cell, **settings)
     first = [cell(method, seed) for seed in range(3) for method in (HIGHEST, PROPORTIONAL, RANDOM, RAND)]
     timed = [cell(method, seed, equal_time=True) for seed in range(3) for method in (RANDOM, RAND)]
+    plain = [cell(method, seed) for seed in range(3) for method in (DEFAULT, *MIXES)]
     more = [cell(method, 0, candidates=8, kept=4) for method in (HIGHEST, RANDOM)]
-    return [first, [*timed, *more, *(cell(HIGHEST, 0, length) for length in (1, 3)), cell(DEFAULT, 0)]]
+    return [first, [*timed, *more, *(cell(HIGHEST, 0, length) for length in (1, 3)), *plain]]
 
 
 def shrunk(cell):
