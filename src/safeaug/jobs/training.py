@@ -113,7 +113,7 @@ class Training:
             for key, sample in attacked.items():
                 result[key] |= robust_errors(threat, sample, *models[key])
         if outcome.standard is not None:
-            result["estimate"]["standard_error"] = float(outcome.standard.scores.error.mean())
+            result["estimate"]["standard_model_error"] = float(outcome.standard.scores.error.mean())
         job.notes += cautions.about_effort(procedure, outcome, found, chosen)
         job.notes += cautions.about_policy(recipe, ours.method)
         job.notes += [] if counts is None else cautions.about_pool(procedure, outcome, counts)

@@ -85,8 +85,8 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         attacked, undefended = percent(figures["robust_error"]), percent(figures["baseline_robust_error"])
         sentences[0] += f" Under attack it is {attacked}, against {undefended}."
         sentences.append(_about_attack(figures))
-    if "standard_error" in estimate:
-        ours, theirs = percent(estimate["error"]), percent(estimate["standard_error"])
+    if "standard_model_error" in estimate:
+        ours, theirs = percent(estimate["error"]), percent(estimate["standard_model_error"])
         sentences.append(f"Its held-out error is {ours}, against {theirs} before it trained against the attack.")
     if result["check"]:
         sentences.append(_about_check(result))
