@@ -69,7 +69,7 @@ class Guess:
         return batch._replace(targets=targets, weights=sure)
 
 
-def consistent(
+def _consistent(
     objective: Objective, policy: Policy, inputs: Any, guess: Guess, *, unlabeled_weight: float, batch_size: int
 ) -> Objective:
     """`objective`, plus λ times the mean loss over all unlabeled `inputs`, sure or not, after `policy`."""
@@ -93,7 +93,7 @@ def uda(
 ) -> Objective:
     """Add UDA's term (Xie et al. 2020): sharpened guesses on the unlabeled `inputs` as they are."""
     guess = Guess(Policy(), threshold, temperature)
-    return consistent(objective, policy, inputs, guess, unlabeled_weight=unlabeled_weight, batch_size=batch_size)
+    return _consistent(objective, policy, inputs, guess, unlabeled_weight=unlabeled_weight, batch_size=batch_size)
 
 
 def fixmatch(
@@ -108,7 +108,7 @@ def fixmatch(
 ) -> Objective:
     """Add FixMatch's term (Sohn et al. 2020): hard guesses on a `weak` view, by default with adaptive thresholds."""
     guess = Guess(weak or Policy(), threshold)
-    return consistent(objective, policy, inputs, guess, unlabeled_weight=unlabeled_weight, batch_size=batch_size)
+    return _consistent(objective, policy, inputs, guess, unlabeled_weight=unlabeled_weight, batch_size=batch_size)
 
 
 def annealed(objective: Objective, progress: Callable[[], float], schedule: str = "linear") -> Objective:

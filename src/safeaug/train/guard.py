@@ -40,9 +40,8 @@ class CollapseGuard:
         """Check the model now. If it has collapsed, its most robust weights so far are put back."""
         error = self._measure()
         stepped = self.one_step.perturb(self.model, self.images, self.labels)
-        if error - robust_error(self.model, stepped, self.labels, 0) <= (
-            _GAP if error - min(self.errors) > _RISE else _WIDE_GAP
-        ):
+        allowed = _GAP if error - min(self.errors) > _RISE else _WIDE_GAP
+        if error - robust_error(self.model, stepped, self.labels, 0) <= allowed:
             return False
         self.model.load_state_dict(self._best)
         return True
