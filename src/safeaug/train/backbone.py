@@ -3,8 +3,6 @@
 import inspect
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from math import isqrt
 from pathlib import Path
@@ -14,9 +12,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
-from transformers.utils import logging
 
-from safeaug.core.errors import InputError, listing
+from safeaug.core.errors import InputError
+from safeaug.hub import loaded, quiet
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _SIDE = 224
@@ -48,8 +46,7 @@ class Backbone(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> tuple["Backbone", dict[str, Any]]:
         """The model in `folder`, and what `empty` needs to build it again."""
-        with _quiet():
-            model = _loaded(AutoModel, folder, use_safetensors=True, trust_remote_code=False)
+        model = loaded(AutoModel, folder, use_safetensors=True, trust_remote_code=False)
         if model.config.is_encoder_decoder or (not hasattr(model, "vision_model") and model.main_input_name != _INPUT):
             raise ValueError("it is not an image encoder")
         file = folder / "preprocessor_config.json"
@@ -69,7 +66,7 @@ class Backbone(nn.Module):
     @classmethod
     def empty(cls, stored: dict[str, Any]) -> "Backbone":
         try:
-            with _quiet():
+            with quiet():
                 config = AutoConfig.for_model(**_inert(stored["config"]))
                 model = AutoModel.from_config(config, trust_remote_code=False)
         except ValueError as error:
@@ -113,30 +110,17 @@ def _positions(embeddings: Any, patch: int, _: Tensor, height: int, width: int) 
     return torch.cat([first, grid.flatten(2).mT], dim=1)
 
 
-def _loaded(kind: Any, folder: Path | None, **options: Any) -> Any:
-    """transformers fills in missing weights at random, which is harmless only for the unused pooler."""
-    model, report = kind.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation=None, output_loading_info=True, **options
-    )
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise RuntimeError(f"it lacks the weights {listing(missing, 3)}")
-    return model
-
-
 def _to_published(network: Backbone, state: dict[str, Tensor], prefix: str, _: Any) -> None:
     """transformers renames layers between versions, but goes on reading the names that it saves, so a run has those."""
     _take(state, f"{prefix}model.")
-    with _quiet(), tempfile.TemporaryDirectory() as folder:
+    with quiet(), tempfile.TemporaryDirectory() as folder:
         network.model.save_pretrained(folder)
         for file in sorted(Path(folder).glob("*.safetensors")):
             state.update({f"{prefix}model.{key}": weight.clone() for key, weight in load_file(file).items()})
 
 
 def _from_published(network: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    with _quiet():
-        model = _loaded(
-            type(network.model), None, config=network.model.config, state_dict=_take(state, f"{prefix}model.")
-        )
+    model = loaded(type(network.model), None, config=network.model.config, state_dict=_take(state, f"{prefix}model."))
     state.update(model.state_dict(prefix=f"{prefix}model."))
 
 
@@ -151,17 +135,3 @@ def _inert(config: Any) -> Any:
     loading = ("_", "auto_map", "backbone", "use_pretrained", "model_args", "architecture", "quantization")
     kept = (key for key in config if not key.startswith(loading) and "implementation" not in key)
     return {key: _inert(config[key]) for key in kept}
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Loading an encoder from a classifier's weights reports the unused head, which is no news."""
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
 from safeaug.core.errors import InputError
+from safeaug.hub import model_folder
 from safeaug.train.hardware import autocast
-from safeaug.train.hub import model_folder
 
 _KEPT = ("input_size", "fixed_input_size", "mean", "std")
 _SMALLEST_SIDE = 64  # These networks shrink their input 32 times.
@@ -139,7 +139,7 @@ class _InBatches(nn.Module):
 def _load(name: str) -> tuple[Any, dict[str, Any]]:
     source, config = name, {}
     if "/" in name or Path(name).is_dir():
-        folder = model_folder(name)
+        folder = model_folder(name, optional=["preprocessor_config.json"])  # timm keeps that in config.json.
         source, config = f"local-dir:{folder}", json.loads((folder / "config.json").read_bytes())
         if "architecture" not in config:
             from safeaug.train.backbone import Backbone
