@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
 from importlib import import_module
 from numbers import Integral, Real
@@ -16,11 +16,13 @@ from typing import Any
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.op import Op
 from safeaug.core.plan import Sampler
+from safeaug.core.words import Words
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 20
 MAX_DEPTH = 256
-MODALITIES = ("image", "table")
+MODALITIES = ("image", "table", "text")
+_NO_WORDS = Words()
 
 
 @cache
@@ -88,6 +90,7 @@ class Policy:
     """Stages applied in order, with every decision and parameter drawn afresh for each example.
 
     `fill` is the colour, as a grey level or (red, green, blue) from 0 to 255, of pixels that an image op uncovers.
+    `words` are a text policy's protected words and its sources of new ones.
 
     >>> import numpy as np
     >>> mirror = Policy((Stage.of(Step("hflip")),))
@@ -99,6 +102,7 @@ class Policy:
     name: str = "custom"
     modality: str = "image"
     fill: int | tuple[int, int, int] = 0
+    words: Words = _NO_WORDS
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stages", tuple(self.stages))
@@ -116,6 +120,10 @@ class Policy:
         if len(levels) not in (1, 3) or not all(isinstance(v, Integral) and 0 <= int(v) <= 255 for v in levels):
             raise InputError(f"fill must be a whole grey level from 0 to 255, or three for RGB; got {self.fill!r}")
         object.__setattr__(self, "fill", tuple(map(int, levels)) if len(levels) == 3 else int(levels[0]))
+        if not isinstance(self.words, Words):
+            object.__setattr__(self, "words", Words(**_checked(Words, self.words)))
+        if self.words != _NO_WORDS and self.modality != "text":
+            raise InputError(f"only a text policy has words, and this one is for {self.modality} data")
 
     def __call__(
         self,
@@ -136,9 +144,12 @@ class Policy:
 
         A table policy takes rows `X`, or `X, y`. The rows given set the scales and supply the partners of `mix` and
         `resample`, so its results do depend on the batch.
+
+        A text policy takes a string, or strings in a list, tuple, array or Series; or lists of tokens and lists of
+        their tags, which come back aligned. One tagged sentence is a batch of one: `policy([tokens], [tags])`.
         """
         key = {"seed": seed, "epoch": epoch, "index": index, "view": view}
-        if self.modality == "table":
+        if self.modality != "image":
             return _modality(self.modality).apply(self, inputs, *labels, **key)
         if not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
             raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
@@ -146,14 +157,15 @@ class Policy:
         return (out, *labels) if labels else out
 
     def __add__(self, other: Policy) -> Policy:
-        """This policy and then `other`. They share one fill: the one that either has set."""
+        """This policy and then `other`. They share the fill, and the words, that either has set."""
         if not isinstance(other, Policy):
             return NotImplemented
         if self.modality != other.modality:
             raise InputError(f"cannot join policies for different kinds of data, {self.modality} and {other.modality}")
         if self.fill and other.fill and self.fill != other.fill:
             raise InputError(f"cannot join policies with different fills, {self.fill} and {other.fill}")
-        return Policy(self.stages + other.stages, f"{self.name} + {other.name}", self.modality, self.fill or other.fill)
+        name, fill = f"{self.name} + {other.name}", self.fill or other.fill
+        return Policy(self.stages + other.stages, name, self.modality, fill, self.words | other.words)
 
     def __str__(self) -> str:
         ops = ", ".join(dict.fromkeys(step.op for step in self.steps()))
@@ -169,8 +181,11 @@ class Policy:
         return Sampler(self.stages)
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form."""
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        """The JSON form. It holds only the words that are set, and a corpus only if a step reads it."""
+        words = self.words if "tfidf" in self.sampler.ops else replace(self.words, corpus=None)
+        stored = {"format_version": FORMAT_VERSION, **asdict(replace(self, words=words))}
+        given = {name: value for name, value in stored.pop("words").items() if value}
+        return {**stored, "words": given} if given else stored
 
     def to_json(self) -> str:
         """The text of a policy file, with one stage to a line."""
