@@ -1,0 +1,132 @@
+"""CoNLL files: a token to a line, its tags in further columns, and a blank line after each sentence."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+
+from safeaug.core.errors import InputError
+from safeaug.table.files import suffix
+
+SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+MAX_CHARACTERS = 100_000_000
+
+_DOCUMENT = "-DOCSTART-"
+_NUMBER = re.compile(r"\d+([-.]\d+)?")
+_ENTITY = re.compile(r"[BIESLU]-.")
+_SETTING = re.compile(r"#\s*[\w. ]+\s=(\s|$)")
+_UNIVERSAL_WIDTH, _UPOS = 10, 3
+
+Row = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What parts a file's columns, and which of them hold the token and the tag."""
+
+    separator: str = "\t"
+    token: int = 0
+    tag: int = -1
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A row of cells for each line, and the comments and `-DOCSTART-` lines `above` them."""
+
+    rows: tuple[Row, ...]
+    layout: Layout = Layout()
+    above: tuple[str, ...] = ()
+
+    @property
+    def words(self) -> list[Row]:
+        """The rows, without CoNLL-U's multiword ranges and empty nodes."""
+        return [row for row in self.rows if not self.layout.token or row[0].isdecimal()]
+
+    @property
+    def tokens(self) -> list[str]:
+        return [row[self.layout.token] for row in self.words]
+
+    @property
+    def tags(self) -> list[str]:
+        return [row[self.layout.tag] for row in self.words]
+
+
+def is_conll(path: str | PathLike[str]) -> bool:
+    """Whether the file's name, with or without .gz, is that of a CoNLL file."""
+    return suffix(Path(path)) in SUFFIXES
+
+
+def read_conll(path: str | PathLike[str]) -> list[Sentence]:
+    """The sentences of a file whose columns are parted by tabs, or else by spaces.
+
+    The token is in the first column, or in the second if the first numbers the lines. The tag is in the last column
+    with tags such as B-PER; without one, in CoNLL-U's UPOS, or else in the last column.
+    """
+    path = Path(path).expanduser()
+    lines = [line.rstrip(" \t") for line in _text(path).split("\n")]
+    plain = next((line for line in lines if line and not line.startswith(("#", _DOCUMENT))), None)
+    if plain is None:
+        raise InputError(f"{path} has no tokens; give a token to a line, and a blank line after each sentence")
+    separator = "\t" if "\t" in plain else " "
+    found = list(_sentences(lines, separator, len(_cells(plain, separator)), path))
+    layout = _layout([sentence.rows for sentence in found], separator)
+    return [replace(sentence, layout=layout) for sentence in found]
+
+
+def write_conll(sentences: Iterable[Sentence], path: str | PathLike[str]) -> None:
+    """Write the sentences, each in its own layout."""
+    with Path(path).open("w", encoding="utf-8", newline="\n") as file:
+        for sentence in sentences:
+            file.write("\n".join([*sentence.above, *map(sentence.layout.separator.join, sentence.rows), "\n"]))
+
+
+def _text(path: Path) -> str:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path} ({getattr(error, 'strerror', None) or error}); check the file") from error
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path} has more than {MAX_CHARACTERS:,} characters; give a part of it")
+    return text
+
+
+def _cells(line: str, separator: str) -> Row:
+    """Not by `split()`, since a token may be a no-break space."""
+    return tuple(line.split("\t") if separator == "\t" else filter(None, line.replace("\t", " ").split(" ")))
+
+
+def _sentences(lines: Sequence[str], separator: str, width: int, path: Path) -> Iterator[Sentence]:
+    above: list[str] = []
+    for filled, block in groupby(enumerate(lines, 1), key=lambda numbered: bool(numbered[1])):
+        rows: list[Row] = []
+        for number, line in block if filled else ():
+            cells = _cells(line, separator)
+            if line.startswith(_DOCUMENT) and not rows:
+                above += [line, ""]
+            elif line.startswith("#") and not rows and (len(cells) != width or _SETTING.match(line)):
+                above.append(line)
+            elif len(cells) == width:
+                rows.append(cells)
+            else:
+                raise InputError(
+                    f"line {number:,} of {path} has {len(cells)} columns, and the first token's has {width}: "
+                    f"{line!r:.80}; part the columns of every line by {'tabs' if separator != ' ' else 'spaces'}"
+                )
+        if rows:
+            yield Sentence(tuple(rows), above=tuple(above))
+            above = []
+
+
+def _layout(sentences: list[tuple[Row, ...]], separator: str) -> Layout:
+    rows = [row for sentence in sentences for row in sentence]
+    width = len(rows[0])
+    token = int(width > 2 and all(_NUMBER.fullmatch(row[0]) for row in rows))
+    entities = (at for at in range(width - 1, token, -1) if any(_ENTITY.match(row[at]) for row in rows))
+    return Layout(separator, token, _UPOS if token and width == _UNIVERSAL_WIDTH else next(entities, -1))
