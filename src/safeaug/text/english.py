@@ -1,4 +1,4 @@
-"""The closed classes of English words that the ops must know."""
+"""The English words that the ops know without a word list: closed classes, and the commonest opposites."""
 
 
 def _set(words: str) -> frozenset[str]:
@@ -41,3 +41,88 @@ STOP_WORDS = (
     im ive ca wo mr mrs ms dr st jr
 """)
 )
+FILLERS = _set("actually also just now really then")
+"""Stop words that may be inserted, since they say nothing."""
+
+PRAISE = _set("""
+    good better best great excellent fine nice lovely wonderful amazing awesome brilliant superb fantastic terrific
+    perfect beautiful pretty charming delightful pleasant enjoyable entertaining interesting fascinating engaging
+    exciting funny fun clever smart intelligent wise fresh original powerful impressive remarkable outstanding
+    effective successful happy glad pleased satisfied positive delicious tasty helpful useful friendly kind polite
+    honest fair reliable safe clean healthy love adore enjoy like liked admire praise recommend joy pleasure delight
+    success triumph masterpiece beauty hope benefit improve
+""")
+BLAME = _set("""
+    bad worse worst poor terrible awful horrible dreadful lousy mediocre nasty ugly disgusting boring dull tedious
+    bland stale lame silly stupid dumb foolish ridiculous pointless useless worthless annoying irritating disappointing
+    frustrating painful weak shallow clumsy sloppy sad unhappy angry upset disappointed miserable negative rude cruel
+    evil mean dangerous dirty sick hate despise dislike detest blame criticize complain pain misery failure disaster
+    mess waste trash garbage despair harm ruin worsen
+""")
+# On each line, a word on one side of the bar never replaces a word on the other.
+_SIDES = """
+    big large huge enormous giant | small little tiny
+    long tall | short brief
+    high upper top | low bottom
+    wide broad thick fat | narrow thin slim
+    deep | shallow
+    heavy dark | light bright
+    fast quick rapid | slow
+    hot warm | cold cool
+    old ancient | new young modern
+    early earlier earliest | late later latest
+    hard difficult tough complex complicated | easy simple soft
+    strong | weak
+    rich wealthy | poor
+    cheap | expensive costly
+    full | empty
+    wet | dry
+    loud noisy | quiet silent
+    true real genuine right correct | false fake wrong
+    left | right
+    open opened | close closed shut
+    alive live life birth born | dead die died death
+    maximum max major majority | minimum min minor minority
+    public | private
+    internal inner interior indoor domestic | external outer exterior outdoor foreign
+    physical | virtual mental
+    temporary | permanent
+    present presence | absent absence
+    same similar | different
+    common usual normal | rare strange
+    optimistic | pessimistic
+    guilty | innocent
+    north northern | south southern
+    east eastern | west western
+    front forward ahead next future | rear backward previous past
+    day morning | night evening
+    today | tomorrow | yesterday
+    summer | winter
+    man men male boy father son brother husband king | woman women female girl mother daughter sister wife queen
+    parent adult | child children
+    friend ally | enemy foe
+    war | peace
+    question ask | answer reply
+    buy bought purchase buyer | sell sold sale seller
+    win won winner victory gain profit find found | lose lost loser loss defeat
+    start begin began begun beginning | stop end finish
+    accept approve allow permit admit agree confirm | reject refuse decline deny forbid prohibit cancel
+    increase rise rose raise grow expand add | decrease fall fell drop reduce lower shrink remove subtract delete
+    give gave given send sent lend | take took taken receive borrow
+    deposit credit | withdraw withdrawal debit
+    save earn | spend spent
+    come came arrive arrival enter entrance | go went gone leave depart departure exit
+    push | pull
+    remember | forget forgot forgotten
+    create build built | destroy
+    attack | defend
+    laugh | cry
+    include inclusion | exclude exclusion
+    import | export
+    input | output
+    enable encourage | disable discourage
+    upload upgrade | download downgrade
+    incoming | outgoing
+    horizontal | vertical
+"""
+SIDES = ((PRAISE, BLAME), *(tuple(map(_set, line.split("|"))) for line in _SIDES.strip().splitlines()))

@@ -1,13 +1,16 @@
 """The text ops. Each edits a batch of sentences in place, and finds in `Words` where its new words come from."""
 
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 
 from safeaug.core.op import Kind, Op
 from safeaug.core.words import Words
+from safeaug.text import sources
+from safeaug.text.english import FILLERS
+from safeaug.text.opposites import opposed
 from safeaug.text.sentence import Sentence
 from safeaug.text.tfidf import weights
-from safeaug.text.tokens import ADDRESS, FREE, KINDS, PROTECTED, STOP, TOKENS
+from safeaug.text.tokens import ADDRESS, FREE, KINDS, PROTECTED, STOP, TOKENS, is_content
 from safeaug.text.typos import mistype
 
 Batch = Sequence[Sentence]
@@ -28,18 +31,87 @@ def _op(done: str, kind: Kind = "graded") -> Callable[[Emit], Emit]:
     return register
 
 
+def _choices(sentence: Sentence, find: Callable[[Sentence, int], list[str]]) -> Iterator[tuple[int, str]]:
+    """Content words in a random order, each with one of the words that `find` offers for it."""
+    for at in sentence.shuffled(sentence.content()):
+        if offered := find(sentence, at):
+            start = sentence.below(len(offered))
+            for new in offered[start:] + offered[:start]:
+                if sentence.admits(new, at):
+                    yield at, new
+                    break
+
+
+def _replace(batch: Batch, find: Callable[[Sentence, int], list[str]]) -> None:
+    for sentence in batch:
+        for at, new in list(islice(_choices(sentence, find), sentence.count)):
+            sentence.replace(at, new)
+
+
+@_op("replaced by synonyms")
+def synonym(batch: Batch, words: Words) -> None:
+    _replace(batch, sources.thesaurus(words.synonyms).synonyms)
+
+
+@_op("replaced by their neighbours")
+def embedding(batch: Batch, words: Words) -> None:
+    vectors = sources.vectors(words.vectors, words.synonyms)
+    vectors.prepare(sentence.key(at) for sentence in batch for at in sentence.content())
+    _replace(batch, lambda sentence, at: vectors.neighbours[sentence.key(at)])
+
+
+@_op("replaced by a masked model")
+def contextual(batch: Batch, words: Words) -> None:
+    model = sources.masked_model(words.masked_model, words.synonyms)
+    places = [
+        list(islice((at for at in one.shuffled(one.content()) if model.vectors.replaceable(one.key(at))), one.count))
+        for one in batch
+    ]
+    for (sentence, at), guesses in model.guesses(batch, places, gaps=False):
+        for new in guesses:
+            if model.vectors.stands_for(sentence.key(at), new) and sentence.admits(new, at):
+                sentence.replace(at, new)
+                break
+
+
 @_op("replaced, the least telling first")
 def tfidf(batch: Batch, words: Words) -> None:
-    table = weights(words.corpus)
+    table, wordnet = weights(words.corpus), sources.wordnet(words.synonyms)
     for sentence in batch:
         if sentence.tags_each_word or not table.words:
             continue
-        places = sorted([*sentence.content(), *(at for at, kind in enumerate(sentence.kinds) if kind == STOP)])
+        places = [*sentence.content(), *(at for at, kind in enumerate(sentence.kinds) if kind == STOP)]
         for at in table.dullest_first(sentence, places)[: sentence.count]:
             for _ in range(_TRIES):
-                if (new := table.word(sentence.uniform())) != sentence.key(at) and sentence.admits(new, at):
+                old, new = sentence.key(at), table.word(sentence.uniform())
+                if new != old and sentence.admits(new, at) and not opposed(old, new, wordnet):
                     sentence.replace(at, new)
                     break
+
+
+@_op("added, as synonyms of others")
+def insert(batch: Batch, words: Words) -> None:
+    find = sources.thesaurus(words.synonyms).synonyms
+    for sentence in batch:
+        found = list(islice(_choices(sentence, find), sentence.count))
+        for at, (like, new) in zip(
+            sentence.shuffled(sentence.openings()), islice(cycle(found), sentence.count), strict=False
+        ):
+            sentence.insert(at, new, like)
+
+
+@_op("added by a masked model")
+def contextual_insert(batch: Batch, words: Words) -> None:
+    model = sources.masked_model(words.masked_model, words.synonyms)
+    batch = [sentence for sentence in batch if not sentence.tags_each_word]
+    places = [list(islice(one.shuffled(one.openings()), one.count)) for one in batch]
+    for (sentence, at), guesses in model.guesses(batch, places, gaps=True):
+        beside = sentence.key(at - 1), sentence.key(at)
+        for new in guesses:
+            harmless = new in FILLERS or (is_content(new) and model.vectors.neutral(new))
+            if harmless and new not in beside and sentence.admits(new, at):
+                sentence.insert(at, new)
+                break
 
 
 @_op("swapped in pairs")

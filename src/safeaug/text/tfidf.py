@@ -8,6 +8,7 @@ from itertools import accumulate
 from math import log
 
 from safeaug.core.words import Corpus
+from safeaug.text.opposites import judges
 from safeaug.text.sentence import Sentence
 from safeaug.text.tokens import CONTENT, FREE, KINDS, STOP, TOKENS
 
@@ -34,7 +35,8 @@ class Weights:
     def __init__(self, corpus: Corpus) -> None:
         self._idf = {word: log(corpus.texts / texts) for word, texts, _ in corpus.counts}
         self._unseen = log(corpus.texts + 1)
-        scores = {word: times * self._idf[word] for word, _, times in corpus.counts if KINDS[word] in (CONTENT, STOP)}
+        plain = ((word, times) for word, _, times in corpus.counts if KINDS[word] in (CONTENT, STOP))
+        scores = {word: times * self._idf[word] for word, times in plain if not judges(word)}
         self.words = list(scores)
         self._bounds = list(accumulate(_shortfalls(list(scores.values()))))
 

@@ -29,6 +29,4 @@ def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
     >>> [(trial.op.name, trial.magnitude) for trial in trials("delete, typo:0.2")]
     [('delete', 0.1), ('delete', 0.3), ('typo', 0.2)]
     """
-    return select(
-        ops, [Trial(OPS[name], size, role) for name, size, role in _DEFAULT if name in OPS], OPS, "synonym,delete:0.2"
-    )
+    return select(ops, [Trial(OPS[name], size, role) for name, size, role in _DEFAULT], OPS, "synonym,delete:0.2")
