@@ -22,11 +22,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Data = Annotated[str, Argument(help="Class folders, a .npz, IDX files, or a table.", metavar="DATA")]
+Data = Annotated[str, Argument(help="Class folders, a .npz, IDX files, or a table of values or texts.", metavar="DATA")]
 RunFolder = Annotated[str, Argument(help="A folder written by fit.", metavar="RUN")]
 Target = Annotated[str | None, Option(help="A table's label column.", metavar="COLUMN")]
 Group = Annotated[str | None, Option(help="A table's column that marks related rows.", metavar="COLUMN")]
-Task = Annotated[str, Option(help="For a table: auto, classification or regression.", metavar="KIND")]
+Task = Annotated[str, Option(help="For a table or texts: auto, classification or regression.", metavar="KIND")]
+_TEXT: dict[str, Any] = {"rich_help_panel": "Text"}
+Text = Annotated[str | None, Option(help="A table's column of texts; or none.", metavar="COLUMN", **_TEXT)]
+Protect = Annotated[
+    str | None, Option(help="Words that no op may touch, such as visa,top up.", metavar="LIST", **_TEXT)
+]
+Synonyms = Annotated[str | None, Option(help="WordNet's folder, or a PPDB file.", metavar="PATH", **_TEXT)]
+Vectors = Annotated[str | None, Option(help="A word2vec or GloVe file, or a model's name.", metavar="PATH", **_TEXT)]
+MaskedModel = Annotated[str | None, Option(help="A masked language model's name or folder.", metavar="NAME", **_TEXT)]
 Extra = Annotated[
     str | None, Option(help="Labelled data from elsewhere, to audit and use if it helps.", metavar="PATH")
 ]
@@ -38,14 +46,22 @@ Model = Annotated[str, Option(help=_MODELS, metavar="NAME")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...", metavar="NAME")]
 Ops = Annotated[str | None, Option(help="Ops to audit, such as hflip,rotate:0.25.", metavar="LIST")]
 Size = Annotated[int | None, Option(help="Read images as squares of this many pixels.", metavar="N")]
+Unlabeled = Annotated[str | None, Option(help="Unlabeled images, texts or rows.", metavar="PATH")]
+Test = Annotated[str | None, Option(help="Test data, which informs no choice.", metavar="PATH")]
 Json = Annotated[bool, Option("--json", help="Print the result alone, as JSON.")]
 _POLICIES = (
-    "none, trivial, trivial_wide, rand_augment, auto_augment, random_ops, crop_flip, a policy file or a run folder."
+    "none or trivial; for images, trivial_wide, rand_augment, auto_augment, random_ops or crop_flip; for text, eda, "
+    "lowercase or half_lowercase; a chain of ops, such as synonym,typo:0.05; a policy file or a run folder."
 )
-Policy = Annotated[str, Option(help=f"One of {_POLICIES}", metavar="P")]
+Policy = Annotated[str, Option(help=f"geca, {_POLICIES}", metavar="P")]
 _METHODS = (
     "auto, plain, xreg, self_training, label_propagation, uda, fixmatch, mixup, cutmix, uncertainty, adversarial, "
-    "robust_self_training, trades, n_fgsm or worst_of_k. Join them, and set options, as in xreg+mixup:alpha=0.4."
+    "robust_self_training, trades, n_fgsm, worst_of_k or adversarial_autoaugment. Join them, and set options, as in "
+    "xreg+mixup:alpha=0.4."
+)
+_SEARCHES = (
+    "random, randaugment, autoaugment, fast-autoaugment, tanda or adversarial-autoaugment. "
+    "Set options as in fast-autoaugment:sampler=gp."
 )
 Robust = Annotated[str | None, Option(help="The attack: a radius such as 2/255, l2:0.5 or rotation:30.", metavar="EPS")]
 
@@ -59,12 +75,17 @@ def demo(out: Out = None, seed: Seed = 0, budget: Budget = "50s", as_json: Json 
 @app.command()
 def fit(
     data: Data,
-    unlabeled: Annotated[str | None, Option(help="Unlabeled images or rows.", metavar="PATH")] = None,
+    unlabeled: Unlabeled = None,
     extra: Extra = None,
-    test: Annotated[str | None, Option(help="Test data, which informs no choice.", metavar="PATH")] = None,
+    test: Test = None,
     target: Target = None,
     group: Group = None,
     task: Task = "auto",
+    text: Text = None,
+    protect: Protect = None,
+    synonyms: Synonyms = None,
+    vectors: Vectors = None,
+    masked_model: MaskedModel = None,
     out: Out = None,
     seed: Seed = 0,
     budget: Budget = "5m",
@@ -97,6 +118,11 @@ def audit(
     target: Target = None,
     group: Group = None,
     task: Task = "auto",
+    text: Text = None,
+    protect: Protect = None,
+    synonyms: Synonyms = None,
+    vectors: Vectors = None,
+    masked_model: MaskedModel = None,
     out: Out = None,
     seed: Seed = 0,
     budget: Budget = "5m",
@@ -111,13 +137,41 @@ def audit(
 
 
 @app.command()
+def search(
+    data: Data,
+    method: Annotated[str, Option(help=_SEARCHES, metavar="NAME")],
+    unlabeled: Unlabeled = None,
+    test: Test = None,
+    ops: Annotated[str | None, Option(help="Ops to search among, such as rotate,invert.", metavar="LIST")] = None,
+    target: Target = None,
+    group: Group = None,
+    task: Task = "auto",
+    text: Text = None,
+    protect: Protect = None,
+    synonyms: Synonyms = None,
+    vectors: Vectors = None,
+    masked_model: MaskedModel = None,
+    out: Out = None,
+    seed: Seed = 0,
+    budget: Budget = "5m",
+    model: Model = "auto",
+    device: Device = "auto",
+    size: Size = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the search in --out.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Search for a policy by a published method, and measure the winner afresh; write a run folder."""
+    _print_run(_call(safeaug.search, locals(), progress=True), as_json)
+
+
+@app.command()
 def predict(
     run: RunFolder,
-    inputs: Annotated[str, Argument(help="An image, a folder, a .npz or a table.", metavar="INPUT")],
+    inputs: Annotated[str, Argument(help="An image, a folder, a .npz, a table, a .txt or one text.", metavar="INPUT")],
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Print input,prediction,confidence for each image or row, as CSV."""
+    """Print input,prediction,confidence for each image, text or row, as CSV."""
     opened = _call(safeaug.load, {"path": run, "device": device})
     rows = _call(safeaug.predict, {"run": opened, "inputs": inputs})
     _print_notes(opened.notes)
@@ -157,11 +211,17 @@ def evaluate(
 def augment(
     data: Data,
     policy: Policy,
-    out: Annotated[str, Option(help="A new folder, a .npz or a table file.", metavar="PATH")],
+    out: Annotated[str, Option(help="A new folder, a .npz, a table, a .txt or a CoNLL file.", metavar="PATH")],
     copies: Annotated[int, Option(help="Copies of each example.", metavar="N")] = 1,
+    originals: Annotated[bool, Option("--originals", help="Write the originals too.")] = False,
     target: Target = None,
     group: Group = None,
     task: Task = "auto",
+    text: Text = None,
+    protect: Protect = None,
+    synonyms: Synonyms = None,
+    vectors: Vectors = None,
+    masked_model: MaskedModel = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -176,10 +236,15 @@ def preview(
     out: Annotated[str | None, Option(help="By default preview.png, or preview.txt.", metavar="PATH")] = None,
     target: Target = None,
     task: Task = "auto",
+    text: Text = None,
+    protect: Protect = None,
+    synonyms: Synonyms = None,
+    vectors: Vectors = None,
+    masked_model: MaskedModel = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Show what a policy does: a contact sheet, or rows beside their copies."""
+    """Show what a policy does: a contact sheet, or texts or rows beside their copies."""
     _write(safeaug.preview, locals())
 
 
@@ -217,11 +282,11 @@ def _write(job: Callable[..., Any], options: dict[str, Any]) -> None:
 
 
 def _print_run(run: Any, as_json: bool) -> None:
-    from safeaug.report.words import conclusion
+    from safeaug.report import search_words, words
 
     _print_notes(run.result["notes"])
     if as_json:
         _print_json(run.result)
     else:
-        print(*conclusion(run.result), sep="\n")
+        print(*(search_words if "search" in run.result else words).conclusion(run.result), sep="\n")
     print(f"Report: {run.path / 'report.html'}", file=sys.stderr if as_json else sys.stdout)

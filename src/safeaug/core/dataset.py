@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,9 +50,15 @@ class Dataset:
         order = np.random.default_rng(seed).permutation(len(self.classes))
         sizes = np.minimum(np.bincount(self.labels, minlength=len(order)), _FEWEST_PER_CLASS)[order]
         kept = np.sort(order[: max(2, np.searchsorted(sizes.cumsum(), most, "right"))])
+        return self.of_classes(tuple(self.classes[label] for label in kept)).sample(most, seed)
+
+    def of_classes(self, classes: tuple[str, ...]) -> Dataset:
+        """The examples of some of the classes, which are in their own order."""
+        if classes == self.classes:
+            return self
+        kept = np.flatnonzero(np.isin(self.classes, classes))
         part = self[np.isin(self.labels, kept)]
-        classes = tuple(self.classes[label] for label in kept)
-        return Dataset(part.inputs, np.searchsorted(kept, part.labels), classes, part.groups).sample(most, seed)
+        return Dataset(part.inputs, np.searchsorted(kept, part.labels), classes, part.groups)
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,13 @@ class Foreign:
 
 def fingerprints(inputs: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each example's bytes."""
-    digests = b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in inputs)
-    return np.frombuffer(digests, dtype="<u8")
+    rows = (row.encode(errors="surrogatepass") if isinstance(row, str) else row.tobytes() for row in inputs)
+    return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rows), dtype="<u8")
+
+
+def are_texts(inputs: Any) -> bool:
+    """Texts are held as a one-dimensional array of objects."""
+    return isinstance(inputs, np.ndarray) and inputs.dtype == object
 
 
 def assign_folds(data: Dataset, count: int, seed: int) -> np.ndarray:

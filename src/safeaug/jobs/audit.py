@@ -23,6 +23,11 @@ def audit(
     target: str | None = None,
     group: str | None = None,
     task: str = "auto",
+    text: str | None = None,
+    protect: str | Sequence[str] | None = None,
+    synonyms: Place | None = None,
+    vectors: Place | None = None,
+    masked_model: Place | None = None,
     out: Place | None = None,
     seed: int = 0,
     budget: str | float = "5m",
@@ -37,14 +42,23 @@ def audit(
     The options are those of `fit`. A test split in `data` is never read. The verdicts are in the run's `verdicts`.
     With an `ensemble` of so many seeds, each also has an error score and an instability.
     """
-    clock, modality = Clock(parse_budget(budget)), modality_of(data)
+    clock = Clock(parse_budget(budget))
+    reading = dict[str, Any](
+        target=target,
+        group=group,
+        text=text,
+        protect=protect,
+        synonyms=synonyms,
+        vectors=vectors,
+        masked_model=masked_model,
+    )
+    modality = modality_of(data, **reading)
     settings = Settings(
         seed=check_seed(seed),
         model=model,
         ops=check_ops(modality, ops),
         size=check_size(size),
-        target=target,
-        group=group,
+        **reading,
         task=str(task).lower(),
         ensemble=None if ensemble is None else whole_number("the ensemble's size", ensemble, 2, 100),
     )

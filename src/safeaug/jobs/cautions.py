@@ -31,30 +31,30 @@ def about_effort(procedure: Procedure, outcome: Outcome, found: Audit, chosen: b
 
 def about_policy(recipe: Recipe, use: str) -> Iterator[str]:
     """A policy that gives a method too little to work with."""
-    policy, remedy = recipe.policy, "raise --budget, or name a policy such as random_ops"
+    policy, remedy = recipe.policy, "raise --budget, or name a policy such as random_ops or eda"
     optional = any(len(stage.choices) > 1 for stage in policy.stages) or any(s.probability < 1 for s in policy.steps())
     if "uncertainty" in recipe.methods.parts and not optional:
         yield f"The policy gave uncertainty sampling no ops to choose between; {remedy}."
     if use in CONSISTENCY and not any(policy.steps()):
-        yield f"The policy is empty, so the two views of each unlabeled image were the same; {remedy}."
+        yield f"The policy is empty, so the two views of each unlabeled example were the same; {remedy}."
 
 
 def about_pool(procedure: Procedure, outcome: Outcome, counts: np.ndarray) -> Iterator[str]:
     """No pseudo-labels, or nearly all of one class. `counts` has those of each class that training used."""
     data, pool = procedure.data, procedure.pool
     if not counts.any():
-        yield "The unlabeled images went unused, since no guess was confident enough; lower the threshold."
+        yield "The unlabeled examples went unused, since no guess was confident enough; lower the threshold."
         return
     tallies = {"the pseudo-labels": counts}
     if pool is not None and outcome.measured.method in CONSISTENCY:  # These spread a lopsided pool over the classes.
         guesses = procedure.network.logits(outcome.baseline, pool[:: -(-len(pool) // _GUESSED)]).argmax(1)
-        tallies["the baseline's guesses for the unlabeled images"] = np.bincount(guesses)
+        tallies["the baseline's guesses for the unlabeled examples"] = np.bincount(guesses)
     for subject, tally in tallies.items():
         top = int(tally.argmax())
         share, expected = tally[top] / tally.sum(), np.mean(data.labels == top)
         if share >= _LOPSIDED and 1 - share < (1 - expected) / 2:
             yield (
                 f"{share:.0%} of {subject} are of the class {data.classes[top]!r}, against {expected:.0%} of the "
-                "labels. The unlabeled images may be unlike the labelled ones, or the model may have collapsed."
+                "labels. The unlabeled examples may be unlike the labelled ones, or the model may have collapsed."
             )
             return

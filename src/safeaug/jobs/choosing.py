@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from math import prod
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from safeaug.image.read import ImageFormat, decode
 from safeaug.image.read.source import source_of
 from safeaug.image.trials import trials
 from safeaug.jobs.job import Job
-from safeaug.jobs.learning import Learning
+from safeaug.jobs.learning import Learning, parse_model, trial_figures
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.reading import Labeled
 from safeaug.jobs.training import Training
@@ -49,11 +48,9 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
     find_device(job.device)
     if isinstance(model, nn.Module):
         return _training(job, Custom(model)), None
-    if not isinstance(model, str | PathLike):
-        raise InputError(f"the model must be a name, a folder or an nn.Module, got {type(model).__name__}")
     if wide := re.fullmatch(r"wrn-?(\d{2,3})-(\d{1,2})", str(model).lower().replace("_", "-")):
         return _training(job, WideResNet(int(wide[1]), int(wide[2]))), None
-    way, name = _parse(str(model))
+    way, name = parse_model(str(model))
     if way == "auto" and job.settings.needs_network:
         way = "finetune" if name else "small"
     if way == "small":
@@ -71,18 +68,6 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
             return _weigh(job, labeled, encoder, pretrained)
         job.notes.append("Fine-tuning was not tried, since it is too slow for the budget; finetune:NAME insists on it.")
     return _probing(job, labeled, encoder), None
-
-
-def _parse(model: str) -> tuple[str, str]:
-    """The way to learn, and the pretrained model if one is named.
-
-    >>> [_parse(model) for model in ("Small", "linear", "finetune:resnet18", "hf-hub:timm/resnet18")]
-    [('small', ''), ('linear', ''), ('finetune', 'resnet18'), ('auto', 'hf-hub:timm/resnet18')]
-    """
-    way, _, name = model.partition(":")
-    if way.lower() in ("linear", "finetune") or model.lower() in ("auto", "small"):
-        return way.lower(), name
-    return "auto", model
 
 
 def _auto(job: Job) -> tuple[Learning, dict[str, Any] | None]:
@@ -162,7 +147,7 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
         probe = Probe(encoder, labeled.data.smaller_task(labels, derive(job.settings.seed, 40)))
         ours, theirs = held_out_scores(probe, probe.anchor.fit), _pilot(job, network, shrunk)
         wins = ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean() + _NEGLIGIBLE
-        figures = {"probe": _figures(encoder.name, ours), "network": _figures(network.name, theirs)}
+        figures = {"probe": trial_figures(encoder.name, ours), "network": trial_figures(network.name, theirs)}
         return {"chosen": "probe" if wins else "network", **figures}
 
     evidence = job.journal.decide("learner", trial)
@@ -191,7 +176,3 @@ def _shrunk(labeled: Labeled, longest: int) -> Labeled:
     small = ImageFormat(max(1, round(format.height * scale)), max(1, round(format.width * scale)), format.channels)
     inputs = decode(source_of(data.inputs), small)
     return replace(labeled, data=Dataset(inputs, data.labels, data.classes, data.groups), format=small)
-
-
-def _figures(name: str, scores: Scores) -> dict[str, Any]:
-    return {"name": name, "brier": scores.loss.mean(), "error": scores.error.mean(), "count": len(scores.loss)}

@@ -9,7 +9,7 @@ from typing import Any
 
 from safeaug.core.budget import Clock, Journal, parse_budget
 from safeaug.jobs.job import Given, Job
-from safeaug.jobs.modalities import IMAGES, modality_of
+from safeaug.jobs.modalities import IMAGES, TABLE, modality_of
 from safeaug.jobs.options import (
     PolicyOption,
     check_ops,
@@ -35,6 +35,11 @@ def fit(
     target: str | None = None,
     group: str | None = None,
     task: str = "auto",
+    text: str | None = None,
+    protect: str | Sequence[str] | None = None,
+    synonyms: Place | None = None,
+    vectors: Place | None = None,
+    masked_model: Place | None = None,
     out: Place | None = None,
     seed: int = 0,
     budget: str | float = "5m",
@@ -53,14 +58,25 @@ def fit(
 ) -> Run:
     """Audit the ops, choose a policy, train with it, and check the result against a baseline, within `budget`.
 
-    `data`, `unlabeled`, `extra` and `test` are paths, or images or tables in memory; labelled ones may be
+    `data`, `unlabeled`, `extra` and `test` are paths, or images, texts or tables in memory; labelled ones may be
     `(inputs, labels)`. `extra` is labelled data from elsewhere, which is audited and used if it helps. The run is
     written to `out`, by default a new folder under `runs/`. For images, `model` is "small", "linear", a pretrained
-    model's name or folder, or an `nn.Module` from NCHW floats in [0, 1] to logits. `method` names methods to
+    model's name or folder, or an `nn.Module` from NCHW floats in [0, 1] to logits. For texts it is the same,
+    but "small" is TF-IDF and a module takes a list of strings. `method` names methods to
     join, as in "xreg+mixup:alpha=0.4". `robust`, such as "2/255", asks for a model that withstands that attack.
     `repeat` is an earlier run, whose options and step counts are used again. docs/commands.md has every option.
     """
-    clock, modality = Clock(parse_budget(budget)), modality_of(data)
+    clock = Clock(parse_budget(budget))
+    reading = dict[str, Any](
+        target=target,
+        group=group,
+        text=text,
+        protect=protect,
+        synonyms=synonyms,
+        vectors=vectors,
+        masked_model=masked_model,
+    )
+    modality = modality_of(data, **reading)
     settings = Settings(
         seed=check_seed(seed),
         budget=clock.seconds,
@@ -70,8 +86,7 @@ def fit(
         robust=robust,
         ops=check_ops(modality, ops),
         size=check_size(size),
-        target=target,
-        group=group,
+        **reading,
         task=str(task).lower(),
         clean_weight=number("the clean weight", clean_weight),
         unlabeled_weight=check_unlabeled_weight(unlabeled_weight),
@@ -98,7 +113,7 @@ def _run(job: Job, folder: Path) -> None:
     from safeaug.jobs.writing import write_run
 
     with ExitStack() as stack:
-        if job.modality is IMAGES:
+        if job.modality is IMAGES or (job.modality is not TABLE and str(job.settings.model).lower() != "small"):
             import torch
 
             from safeaug.train.hardware import threads

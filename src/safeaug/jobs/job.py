@@ -1,7 +1,8 @@
 """One call of `fit` or `audit`: its options, its clock, and its data, located at once and decoded on demand."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Dataset, Foreign, assign_folds, fingerprints
+from safeaug.core.dataset import Dataset, Foreign, are_texts, assign_folds, fingerprints
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.core.trial import Trial
 from safeaug.jobs import reading
-from safeaug.jobs.modalities import IMAGES, Modality, policy_for
+from safeaug.jobs.modalities import IMAGES, Modality, Text, policy_for
 from safeaug.jobs.progress import Announce
 from safeaug.jobs.reading import Labeled
 from safeaug.jobs.settings import Settings
@@ -72,6 +73,9 @@ class Job:
         self.announce("Reading the data")
         self.found = modality.locate(given.data, settings.target, settings.group)
         self.notes += self.found.notes
+        if isinstance(modality, Text):
+            self.modality = modality = replace(modality, usual=self.found.column)
+            modality.check(settings.policy, settings.ops)
         self.labeled_part = reading.labeled_part(modality, self.found)
         self.test_part = self.found.test if given.scoring else None
         if given.test is not None:
@@ -83,9 +87,15 @@ class Job:
             self.notes += beside.notes
         self.pool_parts = reading.locate_pool(modality, self.found, given.unlabeled)
 
-    @property
+    @cached_property
     def trials(self) -> list[Trial]:
-        return self.modality.trials(self.settings.ops)
+        """Those of the ops that were named, or else the usual ones that need nothing which is missing."""
+        modality, trials = self.modality, self.modality.trials(self.settings.ops)
+        if not isinstance(modality, Text) or self.settings.ops is not None:
+            return trials
+        missing = self.journal.decide("ops left out", modality.missing)
+        self.notes += dict.fromkeys(missing.values())
+        return [trial for trial in trials if trial.op.name not in missing]
 
     def policy(self, labeled: Labeled, found: Policy | str = "none") -> Policy:
         return policy_for(self.modality, labeled.data.inputs, found)
@@ -109,11 +119,13 @@ class Job:
             notes.append(f"{shared:,} test {noun} share a group with training {noun}, which can flatter the error.")
         return Inputs(labeled, extra, test, unknown)
 
-    def read_pool(self, inputs: Inputs, seconds_each: float, most: float = np.inf) -> np.ndarray | None:
+    def read_pool(
+        self, inputs: Inputs, seconds_each: float, most: float = np.inf, share: float = _POOL_SHARE
+    ) -> np.ndarray | None:
         """What time allows of the pool, if a model takes `seconds_each` to go through an example."""
         if not self.pool_parts:
             return None
-        clock, labeled = self.clock.share(_POOL_SHARE), inputs.labeled
+        clock, labeled = self.clock.share(share), inputs.labeled
         most, seed = int(min(most, clock.seconds / max(seconds_each, 1e-9))), derive(self.settings.seed, 20)
         pool = reading.read_pool(
             self.pool_parts, labeled, most=most, seed=seed, clock=clock, journal=self.journal, notes=self.notes
@@ -127,11 +139,11 @@ class Job:
     def check_fingerprint(self, inputs: Inputs, pool: np.ndarray | None) -> None:
         data = inputs.labeled.data
         digest = hashlib.sha256(data.groups.tobytes() + data.labels.tobytes())
-        digest.update(b"" if pool is None else pool.data)
+        digest.update(b"" if pool is None else _content(pool))
         if not np.array_equal(data.groups, inputs.labeled.fingerprints):
-            digest.update(data.inputs.tobytes())
+            digest.update(_content(data.inputs))
         if inputs.extra is not None:
-            digest.update(inputs.extra.data.inputs.tobytes() + inputs.extra.data.labels.tobytes())
+            digest.update(bytes(_content(inputs.extra.data.inputs)) + inputs.extra.data.labels.tobytes())
         if self.fingerprint not in (None, digest.hexdigest()):
             raise InputError("the labelled or unlabeled data differs from the earlier run's, so it cannot be repeated")
         self.fingerprint = digest.hexdigest()
@@ -147,11 +159,15 @@ class Job:
         held = validation & ~np.isin(data.groups, data.groups[~validation])
         if copies := int((validation & ~held).sum()):
             kin = "duplicates of" if self.settings.group is None else "duplicates of, or in a group with,"
-            notes.append(f"{copies:,} validation images are {kin} training images, and were not scored.")
+            notes.append(f"{copies:,} validation {self.modality.noun} are {kin} training ones, and were not scored.")
         if len(np.unique(data.groups[held])) >= 10 and len(np.unique(data.groups[~held])) >= reading.FEWEST_LABELS:
             return held
         if validation.any():
             notes.append("The validation split is too small to check on, so labels from both splits were used.")
         held = assign_folds(data, max(5, len(data) // _MOST_CHECK_LABELS), derive(self.settings.seed, 21)) == 0
-        learnable = held & np.isin(data.labels, data.labels[~held])  # A class's only image is for training.
+        learnable = held & np.isin(data.labels, data.labels[~held])  # A class's only example is for training.
         return learnable if learnable.any() else held
+
+
+def _content(inputs: np.ndarray) -> memoryview:
+    return np.ascontiguousarray(fingerprints(inputs) if are_texts(inputs) else inputs).data

@@ -1,22 +1,23 @@
-"""What the jobs need to know of each kind of data. Both kinds are first located, and then decoded into a format."""
+"""What the jobs need to know of each kind of data. Each kind is first located, and then decoded into a format."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from safeaug.core.errors import InputError
-from safeaug.core.policy import Policy
+from safeaug.core.errors import InputError, listing
+from safeaug.core.policy import Policy, Stage
 from safeaug.core.trial import Trial
 from safeaug.image import PRESETS, read
 from safeaug.image.read.source import join
 from safeaug.image.trials import background, trials
-from safeaug.table.files import is_table
+from safeaug.table.files import is_table, suffix
 
 
 class Images:
@@ -89,7 +90,7 @@ class Table:
         return locate_inputs(data, skip_test=skip_test)
 
     def join(self, parts: Sequence[Any]) -> Any:
-        from safeaug.table.read import join
+        from safeaug.table.rows import join
 
         return join(parts)
 
@@ -114,22 +115,133 @@ class Table:
         return Schema.from_dict(stored)
 
 
+@dataclass(frozen=True)
+class Text(Table):
+    """A located part is `Rows` of one column, and a format that column's name.
+
+    `column` is the one that the user named, and `usual` the one to take from any other table that has it. `words` are
+    options of text policies.
+    """
+
+    column: str | None = None
+    words: Mapping[str, Any] = field(default_factory=dict)
+    usual: str | None = None
+    name, noun = "text", "texts"
+
+    @property
+    def presets(self) -> Mapping[str, Callable[..., Policy]]:
+        from safeaug.text import PRESETS
+
+        return PRESETS
+
+    def trials(self, ops: str | None) -> list[Trial]:
+        from safeaug.text.trials import trials
+
+        return trials(ops)
+
+    def preset(self, name: str, inputs: np.ndarray | None = None) -> Policy:
+        """A preset takes its statistics of words from the texts."""
+        from safeaug.text import with_words
+
+        return with_words(self.presets[name](), corpus=inputs, **self.words)
+
+    def check(self, policy: Policy | str, ops: str | None) -> None:
+        """Raise if a word list or a model that the user's `policy` or `ops` need cannot be had."""
+        from safeaug.text import check
+
+        named = [] if ops is None else [",".join(trial.op.name for trial in self.trials(ops))]
+        for found in named + [policy] * (policy != "auto"):
+            check(policy_for(self, None, found))
+
+    def missing(self) -> dict[str, str]:
+        """The ops that an audit leaves out unless they are named, each with a note that says why."""
+        from safeaug.text.trials import NEEDS
+
+        for op in (op for op, source in NEEDS.items() if source in self.words):
+            self.check("auto", op)
+        lacking = {op: source for op, source in NEEDS.items() if source not in self.words}
+        fetched = [op for op, source in lacking.items() if source != "synonyms"]
+        notes = dict.fromkeys(
+            fetched, f"Not audited unless --ops names them, as they download a model: {listing(fetched)}."
+        )
+        listed = [op for op in lacking if op not in fetched]
+        try:
+            self.check("auto", ",".join(listed) or None)
+        except InputError as error:
+            notes |= dict.fromkeys(listed, f"Did not audit {' or '.join(listed)}: {error}.")
+        return notes
+
+    def locate(self, data: Any, target: str | None, group: str | None = None) -> Any:
+        from safeaug.text.read import locate
+
+        target, column = None if isinstance(data, tuple | list) else target, None if self.usual else self.column
+        return locate(data, target=target, group=group, column=column, usual=self.usual)
+
+    def locate_inputs(self, data: Any, *, skip_test: bool = False) -> Any:
+        from safeaug.text.read import locate_inputs
+
+        return locate_inputs(data, usual=self.usual, skip_test=skip_test)
+
+    def decode(self, part: Any, format: Any, notes: list[str] | None = None) -> np.ndarray:
+        return part.cells.iloc[:, 0].to_numpy(dtype=object, copy=True)
+
+    def bytes_each(self, format: Any) -> int:
+        return 1 << 13  # That of a text's features, which outweigh it.
+
+    def store(self, format: Any) -> dict[str, Any]:
+        return {"column": format}
+
+    def restore(self, stored: Mapping[str, Any]) -> Any:
+        return stored["column"]
+
+
 Modality = Images | Table
 IMAGES, TABLE = Images(), Table()
-MODALITIES: dict[str, Modality] = {one.name: one for one in (IMAGES, TABLE)}
+MODALITIES: dict[str, Modality] = {one.name: one for one in (IMAGES, TABLE, Text())}
 
 
-def modality_of(data: Any) -> Modality:
-    if isinstance(data, str | PathLike) and not is_table(Path(data)):
-        return IMAGES
+def modality_of(
+    data: Any, *, target: str | None = None, group: str | None = None, text: str | None = None, **words: Any
+) -> Modality:
+    """What kind of data this is. `text` names a column of texts, or is "none"; `words` are options of text policies."""
+    words = {name: value for name, value in words.items() if value is not None}
+    if text is not None and str(text).lower() != "none":
+        return Text(text, words)
+    found = _found(data, target, group, may_be_text=text is None)
+    if isinstance(found, Text):
+        return Text(None, words)
+    if words:
+        option = next(iter(words)).replace("_", "-")
+        raise InputError(f"--{option} is for text, and this is {found.name} data; leave it out, or use --text")
+    return found
+
+
+def _found(data: Any, target: str | None, group: str | None, may_be_text: bool) -> Modality:
+    if isinstance(data, str | PathLike) and not is_table(path := Path(data)):
+        from safeaug.text.conll import is_conll
+
+        return Text() if (suffix(path) == ".txt" or is_conll(path)) and not path.is_dir() else IMAGES
     from safeaug.table.read import holds_rows
+    from safeaug.text.read import holds_texts
 
+    with suppress(InputError):  # The other readers report a damaged table in the same words.
+        if may_be_text and holds_texts(data, target, group):
+            return Text()
     return TABLE if holds_rows(data) else IMAGES
 
 
 def policy_for(modality: Modality, inputs: Any, found: Policy | str) -> Policy:
-    """A policy, or the name of one of the modality's presets, as a policy for such `inputs`."""
-    return found if isinstance(found, Policy) else modality.preset(found, inputs)
+    """A policy, the name of one of the modality's presets, or a chain of ops, as a policy for such `inputs`."""
+    if isinstance(found, str) and found in modality.presets:
+        return modality.preset(found, inputs)
+    if isinstance(found, str):
+        steps = (replace(modality.trials(op)[0].step, probability=1.0) for op in found.split(","))
+        return replace(modality.preset("none", inputs), stages=(Stage.of(*steps),), name="chain")
+    if not isinstance(modality, Text):
+        return found
+    from safeaug.text import with_words
+
+    return with_words(found, **modality.words)
 
 
 def check_policy(modality: Modality, policy: Policy) -> Policy:

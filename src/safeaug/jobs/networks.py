@@ -9,8 +9,10 @@ from torch import nn
 from safeaug.core.errors import InputError
 from safeaug.jobs.weights import damaged, stored_state
 from safeaug.train.hardware import find_device
+from safeaug.train.kernel import Kernel
 from safeaug.train.models import Architecture, Custom, Small
 from safeaug.train.pretrained import Frozen, Pretrained
+from safeaug.train.sentences import TextModel, probe_network
 from safeaug.train.wide import WideResNet
 
 
@@ -19,11 +21,18 @@ def restore(folder: Path, result: dict[str, Any], channels: int, module: Any, de
     found = find_device(device)
     try:
         with torch.random.fork_rng([]):
-            model = _architecture(result["model"]["architecture"], module).build(channels, len(result["classes"]))
+            model = _built(result["model"]["architecture"], module, channels, len(result["classes"]))
         model.load_state_dict({name: torch.from_numpy(array) for name, array in stored_state(folder).items()})
     except (RuntimeError, KeyError, TypeError) as error:
         raise damaged(folder, error) from error
     return model.to(found).eval()
+
+
+def _built(stored: dict[str, Any], module: Any, channels: int, classes: int) -> nn.Module:
+    if stored["kind"] != "text_probe":
+        return _architecture(stored, module).build(channels, classes)
+    body = TextModel.empty(stored["encoder"]).body
+    return probe_network(body, Kernel(stored["landmarks"], body.width), classes or 1)
 
 
 def _architecture(stored: dict[str, Any], module: Any) -> Architecture | Frozen:
@@ -32,6 +41,8 @@ def _architecture(stored: dict[str, Any], module: Any) -> Architecture | Frozen:
         return Small(stored["width"])
     if stored["kind"] == "wrn":
         return WideResNet(stored["depth"], stored["width"])
+    if stored["kind"] == "text":
+        return TextModel.empty(stored)
     if stored["kind"] == "probe":
         return Frozen(Pretrained.empty(stored["encoder"]), tuple(stored["size"]))
     if stored["kind"] != "custom":

@@ -1,5 +1,6 @@
 """Turning the options that jobs share into objects, with a clear error for each bad one."""
 
+import re
 from collections.abc import Sequence
 from numbers import Integral, Real
 from os import PathLike
@@ -52,7 +53,7 @@ def check_ops(modality: Modality, ops: str | Sequence[str] | None) -> str | None
 
 
 def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
-    """The policy that was given or that a file or run folder holds, or else the name of one of the presets."""
+    """The policy that was given or that a file or run folder holds, or else a preset's name or a chain of ops."""
     if isinstance(policy, Policy):
         return check_policy(modality, policy)
     if not isinstance(policy, str | PathLike):
@@ -61,9 +62,25 @@ def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
     spelling = str(policy).lower().replace("_", "").replace("-", "").replace("trivialaugment", "trivial")
     if isinstance(policy, str) and spelling in presets:
         return presets[spelling]
+    if isinstance(policy, str) and not Path(policy).exists() and (chain := _chain(modality, policy)):
+        return chain
     if Path(policy).exists() or Path(policy).suffix or len(Path(policy).parts) > 1:
         return check_policy(modality, Policy.load(policy))
-    raise unknown("policy", str(policy), [*modality.presets, "a policy file", "a run folder"])
+    raise unknown("policy", str(policy), [*modality.presets, "a chain of ops", "a policy file", "a run folder"])
+
+
+def _chain(modality: Modality, text: str) -> str | None:
+    """`text` in its plain spelling, if it is a chain of ops such as "rotate:0.1,cutout"."""
+    ops = [op for op in "".join(text.lower().split()).split(",") if op]
+    try:
+        trials = [modality.trials(op)[0] for op in ops]
+    except InputError:
+        if re.fullmatch(r"\w\w+(:[\d.]+|(:[\d.]+)?(,\w+(:[\d.]+)?)+)", ",".join(ops)):
+            raise
+        return None
+    if mixing := [trial.op.name for trial in trials if trial.mixes]:
+        raise InputError(f"{mixing[0]} changes the labels, so no policy holds it; use --method {mixing[0]}")
+    return ",".join(ops)
 
 
 def data_name(data: Any) -> str:

@@ -1,8 +1,8 @@
-"""`fit` and `audit` with a probe: a table's columns, or a frozen encoder, under the closed forms."""
+"""`fit` and `audit` with a probe: a table's columns, TF-IDF or a frozen encoder, under the closed forms."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from safeaug.learners.probe import Features, Probe
 from safeaug.linear.blending import METHODS, Fit
 from safeaug.linear.paths import predict
 from safeaug.linear.problem import Extra
+from safeaug.linear.sparse import IterativeAnchor
 from safeaug.verdicts import exact
 from safeaug.verdicts.choose import choose_for_probe
+from safeaug.verdicts.intervals import HINT
 from safeaug.verdicts.scores import score
 from safeaug.verdicts.verdict import EXTRA, Audit
 
@@ -30,7 +32,18 @@ _AUDIT_SHARE = 0.7
 _EXTRA_SHARE = 0.5  # Of the audit's time.
 _SLACK = 1.25
 _POOL_ROWS_PER_FEATURE = 20  # More would hardly change their moment.
+_MOST_TAUGHT = 10_000
+_TAUGHT_SHARE, _STUDENT_SHARE = 0.3, 0.05  # Of the time: for the features of the pool, and for self-training on them.
 _LEAST_SHARE = 0.02  # If the extra rows' fits get less weight than this, they are dropped.
+
+
+class _Chosen(NamedTuple):
+    """A fit to ship, its check against the baseline, its name, and whether the extra rows had a part in it."""
+
+    fit: Fit
+    check: dict[str, Any] | None
+    name: str
+    augmented: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,9 @@ class Probing:
     features: Features
 
     def __post_init__(self) -> None:
-        if option := self.job.settings.needs_network:
+        if self.job.settings.method == "self_training" and self._is_text and not self.inputs.labeled.data.classes:
+            raise InputError("self-training needs classes, and the target is a number; leave out --method")
+        if (option := self.job.settings.needs_network) and not (self._is_text and option == "--method self_training"):
             raise InputError(f"{option} is for networks, and this is a linear model; leave it out")
         if self.inputs.labeled.validation.any():
             self.job.notes.append("The validation split joined the other labels, since each is left out in turn.")
@@ -75,16 +90,24 @@ class Probing:
             policy = job.policy(labeled, job.settings.policy)
         mixing = found.mixing if job.settings.policy == "auto" and job.settings.method == "auto" else None
         augments = [policy] * any(policy.steps()) + ([mixing.augmentation(policy, always=True)] if mixing else [])
-        pool = self._if_needed(pool, bool(augments) or (found.extra is not None and found.extra.may_help))
+        needed = bool(augments) or (found.extra is not None and found.extra.may_help) or self._self_trains
+        pool = self._if_needed(pool, needed)
 
         job.announce("Fitting with the augmented copies")
         pool_features = None if pool is None else self.features(pool)
         copies, foreign = self._extra_rows(probe, augments, found, work)
         parts = [part for part in (copies, foreign) if part is not None]
-        fit, check, shipped = probe.anchor.fit, None, "baseline"
-        if parts:
-            fit, check, shipped = self._blend(probe, Extra.join(parts), pool_features)
-        used = [0 if part is None or shipped == "baseline" else len(part.rows) for part in (copies, foreign)]
+        extra = Extra.join(parts) if parts else None
+        chosen = (
+            _Chosen(probe.anchor.fit, None, "baseline", False)
+            if extra is None
+            else self._blend(probe, extra, pool_features)
+        )
+        if self._self_trains and pool is not None:
+            job.announce("Self-training on the unlabeled texts")
+            chosen = self._self_train(probe, chosen, extra, pool_features)
+        fit, check, shipped, augmented = chosen
+        used = [len(part.targets) if part is not None and augmented else 0 for part in (copies, foreign)]
 
         job.announce("Scoring, and writing the report")
         fits = fit, probe.anchor.fit
@@ -99,6 +122,8 @@ class Probing:
             "training": {"labels": len(probe.data), "copies": used[0], "extra": used[1], "shares": fit.shares},
             "model": {"name": self.features.name, "architecture": self.features.describe(), "temperature": 1.0},
         }
+        if shipped == "self_training" or isinstance(probe.anchor, IterativeAnchor):
+            result["training"]["left_out"] = "together" if isinstance(probe.anchor, IterativeAnchor) else "in folds"
         if mixing and used[0]:
             result["training"]["mixing"] = mixing.op.name
         if missed := [row["class"] for row in result["estimate"]["per_class"] if row["error"] == 1]:
@@ -107,9 +132,24 @@ class Probing:
         return Trained(result, kept, serialise(self.features.state(thetas[0]), labeled.fingerprints))
 
     @property
+    def _is_text(self) -> bool:
+        return self.job.modality.name == "text"
+
+    @property
+    def _self_trains(self) -> bool:
+        job = self.job
+        wanted = job.settings.method in ("auto", "self_training") and bool(job.pool_parts)
+        return wanted and self._is_text and bool(self.inputs.labeled.data.classes)
+
+    @property
     def _reserve(self) -> float:
-        """Seconds for the test data and the report."""
-        return 2 + _SLACK * self.features.seconds_each * len(self.inputs.test or ())
+        """Seconds for the test data, the report and self-training."""
+        unembedded = len(self.inputs.test or ()) + self._self_trains * self.job.pool_size
+        return (
+            2
+            + _SLACK * self.features.seconds_each * unembedded
+            + self._self_trains * _STUDENT_SHARE * self.job.clock.seconds
+        )
 
     @cached_property
     def _probe(self) -> Probe:
@@ -126,8 +166,11 @@ class Probing:
     def _read_pool(self) -> np.ndarray | None:
         if self.job.settings.method == "plain":
             return None
+        if self._self_trains:
+            return self.job.read_pool(self.inputs, self.features.seconds_each, _MOST_TAUGHT, _TAUGHT_SHARE)
+        most = max(1000, _POOL_ROWS_PER_FEATURE * self.features.width)
         return self.job.read_pool(
-            self.inputs, self.features.seconds_each, max(1000, _POOL_ROWS_PER_FEATURE * self.features.width)
+            self.inputs, self.features.seconds_each, min(most, _MOST_TAUGHT) if self._is_text else most
         )
 
     def _if_needed(self, pool: np.ndarray | None, needed: bool) -> np.ndarray | None:
@@ -135,6 +178,8 @@ class Probing:
         if job.pool_parts and (plain or not needed):
             cause = "the method is 'plain'" if plain else "there was no augmentation for them to restrain"
             job.notes.append(f"The unlabeled {noun} went unused, since {cause}.")
+        elif pool is None and job.settings.method == "self_training":
+            job.notes.append(f"Self-training was not used, since it needs unlabeled {noun} (--unlabeled).")
         elif pool is None and needed and not plain:
             job.notes.append(f"X-regularization was not used, since it needs unlabeled {noun} (--unlabeled).")
         return pool if needed else None
@@ -168,10 +213,13 @@ class Probing:
             copies = Extra.join(made) if (made := [part for part in parts if part is not None]) else None
         return copies, foreign
 
-    def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> tuple[Fit, dict[str, Any], str]:
-        """The fit to ship, its check against the baseline, and its name."""
+    def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> _Chosen:
         settings = self.job.settings
-        method = "plain" if settings.method == "xreg" and pool is None else settings.method
+        method = (
+            settings.method
+            if settings.method == "auto" or (settings.method == "xreg" and pool is not None)
+            else "plain"
+        )
         methods = METHODS if method == "auto" else (method,)
         fit = probe.anchor.blend(extra, pool, methods=methods, penalty=cast(float | None, settings.unlabeled_weight))
         comparison, metric = exact.against_anchor(probe, fit), exact.metric(probe.data)
@@ -180,8 +228,19 @@ class Probing:
         if method == "auto" and settings.policy != "auto":
             check["forced"] = summaries.changes(exact.against_anchor(probe, probe.anchor.plain(extra)), metric)
         elif method == "auto" and (fit.shares["baseline"] > 1 - _LEAST_SHARE or comparison.verdict == "hurts"):
-            return probe.anchor.fit, check, "baseline"
-        return fit, check, name
+            return _Chosen(probe.anchor.fit, check, "baseline", False)
+        return _Chosen(fit, check, name, True)
+
+    def _self_train(self, probe: Probe, rival: _Chosen, extra: Extra | None, pool: Any) -> _Chosen:
+        """A student, unless it leans worse than `rival`. It takes `extra` as far as `rival` does so plainly."""
+        share = rival.fit.shares.get("plain", 0)
+        extra = extra._replace(weights=share * extra.weights) if extra and share >= _LEAST_SHARE else None
+        student = probe.anchor.self_trained(extra, pool)
+        if self.job.settings.method == "auto" and exact.against(probe, student, rival.fit).lean > HINT:
+            self.job.notes.append("Self-training on the unlabeled texts leaned towards harm, so it was dropped.")
+            return rival
+        changes = summaries.changes(exact.against_anchor(probe, student), exact.metric(probe.data))
+        return _Chosen(student, {"candidate": "self_training", **changes}, "self_training", extra is not None)
 
     def _test(self, test: Dataset, thetas: list[np.ndarray]) -> dict[str, Any]:
         rows = self.features(test.inputs)

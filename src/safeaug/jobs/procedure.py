@@ -146,7 +146,7 @@ class Procedure:
             pooled = self._phase("self_training", augmented, 0.5)
         if self._compare(pooled, augmented).verdict != "hurts":
             return pooled, None
-        self.notes.append("Training with the unlabeled images did harm on held-out labels, so they went unused.")
+        self.notes.append("Training with the unlabeled examples did harm on held-out labels, so they went unused.")
         return augmented, None
 
     def _phase(
@@ -154,7 +154,7 @@ class Procedure:
     ) -> Checked:
         name, recipe = use if recipe is None else "standard", recipe or self.recipe
         manner = "against the attack" if recipe.methods.attack else "with the policy"
-        self.announce(f"Training {manner}" + ", with the unlabeled images" * (use != "plain"))
+        self.announce(f"Training {manner}" + ", with the unlabeled examples" * (use != "plain"))
         pool = recipe.label_pool(use, (teacher or start).model, self._fitting, self.pool)
         objective = self._objective(use, self._fitting, pool, recipe)
         return self._checked(

@@ -13,7 +13,7 @@ from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, fingerprints
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read import choose_format, class_order
-from safeaug.jobs.modalities import IMAGES, TABLE, Modality
+from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
 
 FEWEST_LABELS = 4
 MAX_POOL_BYTES = 1 << 30
@@ -66,6 +66,14 @@ def read_rows(sheet: Any, task: str, notes: list[str]) -> Labeled:
     rows = labeled_part(TABLE, sheet)
     classes, schema = Target.infer(rows.labels, task, notes).classes, Schema.infer(rows.cells, notes)
     return _labeled(TABLE, rows, len(sheet.train), classes, schema, sheet.numbered and bool(classes), notes)
+
+
+def read_texts(modality: Modality, sheet: Any, task: str, notes: list[str]) -> Labeled:
+    from safeaug.table.targets import Target
+
+    rows = labeled_part(modality, sheet)
+    classes = Target.infer(rows.labels, task, notes).classes
+    return _labeled(modality, rows, len(sheet.train), classes, sheet.column, sheet.numbered and bool(classes), notes)
 
 
 def locate_beside(modality: Modality, data: Any, target: str | None, group: str | None) -> Any:
@@ -128,6 +136,10 @@ def read_extra(part: Any, labeled: Labeled, notes: list[str]) -> Foreign:
     made_from = [(row, int(at)) for row, cell in enumerate(part.origins or ()) for at in re.findall(r"\d{1,9}", cell)]
     made_from += [pair for order in repetitions(own.labels[: len(training)], data.labels) for pair in enumerate(order)]
     pairs += [(row, training[at]) for row, at in made_from if at < len(training)]
+    if isinstance(modality, Text):
+        from safeaug.text.relatives import sources
+
+        pairs += [(row, own.groups[at]) for row, at in sources(own.inputs.tolist(), data.inputs.tolist())]
     rows, ties = zip(*pairs, strict=True) if pairs else ((), ())
     return Foreign(data, np.array(rows, dtype=np.intp), np.array(ties, dtype=own.groups.dtype))
 
@@ -183,17 +195,23 @@ def _labeled(
         notes.append(f"{copies:,} labelled {noun} are copies of others; no split parts them.")
         if conflicts := len(set(zip(prints.tolist(), data.labels.tolist(), strict=True))) - len(prints) + copies:
             notes.append(f"In {conflicts:,} cases, identical {noun} carry different labels.")
+    if part.groups is None and part.origins is None and (near := len(np.unique(prints)) - count) > 0:
+        notes.append(f"{near:,} labelled {noun} are near-duplicates of others; no split parts them.")
     named = {name: group for name, group in zip(part.groups or (), groups.tolist(), strict=False) if name}
     return Labeled(modality, data, np.arange(len(data)) >= train, format, numbered, prints, named)
 
 
 def _groups(modality: Modality, inputs: np.ndarray, part: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The fingerprints that mark copies; and groups that join the copies, augmented or not, and equal group cells."""
+    """Fingerprints that mark copies; and groups that join copies, exact, near or augmented, and equal group cells."""
     from safeaug.linear.relatives import connected, repeats_by_chance
 
     by_chance = modality is TABLE and repeats_by_chance(inputs)
     groups = np.arange(len(inputs)) if by_chance else fingerprints(inputs)
     prints = groups[:0] if by_chance else groups
+    if isinstance(modality, Text):
+        from safeaug.text.relatives import near_duplicates
+
+        groups = near_duplicates(inputs.tolist())
     if part.groups is not None:
         groups = connected(groups, np.array([f"={name}" if name else str(at) for at, name in enumerate(part.groups)]))
     if part.origins is not None:

@@ -15,7 +15,7 @@ from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
 from safeaug.jobs import reading
 from safeaug.jobs.methods import Threat
-from safeaug.jobs.modalities import IMAGES, MODALITIES, Modality
+from safeaug.jobs.modalities import IMAGES, MODALITIES, Modality, Text
 from safeaug.jobs.outputs import Place, read_result
 from safeaug.table.files import is_table
 
@@ -45,25 +45,40 @@ class Run:
     def model(self) -> Any:
         """For images, an `nn.Module` from NCHW floats in [0, 1], of the size in `format`, to a logit for each class.
 
-        For a table, the (features + 1, outputs) coefficients on `format.features`, with the intercept last.
+        For texts, an `nn.Module` from a list of them to logits. For a table or TF-IDF, the (features + 1, outputs)
+        coefficients on `format.features` or `ngrams`, with the intercept last.
         """
         format = self.format
-        if self._modality is IMAGES:
+        if self._kind not in ("linear", "tfidf"):
             from safeaug.jobs.networks import restore
 
-            return restore(self.path, self.result, format.channels, self._module, self._device)
+            return restore(self.path, self.result, getattr(format, "channels", 0), self._module, self._device)
         from safeaug.jobs.weights import damaged, stored_state
 
         theta = stored_state(self.path).get("coefficients", np.empty(0))
-        if theta.shape != (format.width + 1, len(self.classes) or 1):
+        if theta.shape != (
+            (format.width if self._kind == "linear" else len(self.ngrams.idf)) + 1,
+            len(self.classes) or 1,
+        ):
             raise damaged(self.path, "its coefficients do not match its columns")
         return theta
 
     @cached_property
+    def ngrams(self) -> Any:
+        """For a model on TF-IDF, the function from a list of texts to their sparse vectors."""
+        from safeaug.jobs.weights import damaged, stored_state
+        from safeaug.text.ngrams import Ngrams
+
+        if (idf := stored_state(self.path).get("idf")) is None:
+            raise damaged(self.path, "it has no TF-IDF weights")
+        return Ngrams(idf)
+
+    @cached_property
     def format(self) -> Any:
-        """How the model reads its inputs: the size and channels of images, or the `Schema` of a table's columns."""
+        """How the model reads its inputs: images' size and channels, a table's `Schema`, or the column of texts."""
         if "model" not in self.result:
-            raise InputError(f"{self.path} holds an audit, which trains no model to keep; run fit for one")
+            kind = "a search" if "search" in self.result else "an audit"
+            raise InputError(f"{self.path} holds {kind}, which trains no model to keep; run fit for one")
         return self._modality.restore(self.result["model"]["format"])
 
     def predict(self, inputs: Any) -> np.ndarray:
@@ -80,16 +95,26 @@ class Run:
         return self._probabilities(self._outputs(self._locate(inputs)))
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        """The model's outputs for inputs that are already in `format`: uint8 NHWC images, or a table's values."""
-        if self._modality is not IMAGES:
-            return self.format.features(inputs) @ self.model[:-1] + self.model[-1]
+        """The model's outputs for inputs that are already in `format`: uint8 NHWC images, values, or texts."""
+        if self._kind in ("linear", "tfidf"):
+            features = self.format.features(inputs) if self._kind == "linear" else self.ngrams(inputs)
+            return features @ self.model[:-1] + self.model[-1]
         from safeaug.train.loop import logits
 
         return logits(self.model, inputs, fast=False)
 
     @property
     def _modality(self) -> Modality:
-        return MODALITIES[self.result["data"]["modality"]]
+        name = self.result["data"]["modality"]
+        return (
+            Text(usual=self.result.get("model", {}).get("format", {}).get("column"))
+            if name == "text"
+            else MODALITIES[name]
+        )
+
+    @property
+    def _kind(self) -> str:
+        return self.result["model"]["architecture"]["kind"]
 
     def _locate(self, inputs: Any) -> Any:
         return self._modality.locate_inputs(inputs)
@@ -111,7 +136,7 @@ def load(path: Place, *, device: str = "auto", model: Any = None) -> Run:
 
 
 def predict(run: Run | Place, inputs: Any, *, device: str = "auto") -> list[dict[str, Any]]:
-    """For each input: `input` (its path, id or row number), `prediction`, and `confidence` (None for a number)."""
+    """For each input: `input` (its path, id, text or row), `prediction`, and `confidence` (None for a number)."""
     run = _opened(run, device)
     part = run._locate(inputs)
     outputs = run._outputs(part)
@@ -140,7 +165,7 @@ def evaluate(
     run, threat = _opened(run, device), None if robust is None else Threat.parse(robust)
     modality, format, notes = run._modality, run.format, list[str]()
     if threat is not None and modality is not IMAGES:
-        raise InputError("--robust attacks images, and this run is of a table; leave it out")
+        raise InputError("--robust attacks images, and this run is not of images; leave it out")
     if target is None and (modality is not IMAGES or (isinstance(data, str | PathLike) and is_table(Path(data)))):
         target = run.result["settings"]["target"]
     part = reading.locate_test(modality, data, target, notes, run.result["settings"].get("group"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from os import PathLike
@@ -11,6 +12,7 @@ from typing import Any
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
 from safeaug.jobs.methods import Methods
+from safeaug.jobs.outputs import Place
 from safeaug.table.roles import TASKS
 
 
@@ -35,6 +37,11 @@ class Settings:
     """A number, or "paper" for the paper's rule."""
     pseudo_labels: str = "hard"
     ensemble: int | None = None
+    text: str | None = None
+    protect: str | Sequence[str] | None = None
+    synonyms: Place | None = None
+    vectors: Place | None = None
+    masked_model: Place | None = None
 
     def __post_init__(self) -> None:
         methods = self.methods
@@ -76,7 +83,7 @@ class Settings:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored["model"] = str(self.model) if isinstance(self.model, str | PathLike) else None
         stored["policy"] = self.policy if isinstance(self.policy, str) else self.policy.to_dict()
-        return json.loads(json.dumps(stored))
+        return json.loads(json.dumps(stored, default=lambda one: str(one) if isinstance(one, PathLike) else list(one)))
 
     def repeating(self, earlier: dict[str, Any]) -> Settings:
         """The settings of the `earlier` run. An option set away from its default must agree with them."""

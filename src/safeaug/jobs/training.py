@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from safeaug.core.budget import Clock
-from safeaug.core.dataset import Dataset, Foreign
+from safeaug.core.dataset import Dataset, Foreign, are_texts
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.jobs import cautions, summaries
@@ -14,7 +14,7 @@ from safeaug.jobs.attacking import passes, robust_errors
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
 from safeaug.jobs.methods import Methods
-from safeaug.jobs.objectives import Recipe, pseudo_label_counts
+from safeaug.jobs.objectives import CONSISTENCY, Recipe, pseudo_label_counts
 from safeaug.jobs.procedure import Outcome, Procedure
 from safeaug.jobs.weights import serialise
 from safeaug.learners.network import Network, state_of
@@ -40,7 +40,7 @@ class Training:
     def __post_init__(self) -> None:
         data, extra = self.inputs.labeled.data, self.inputs.extra
         self.network.check(data.inputs)
-        self._extra = None if extra is None else _with_lookalikes(extra, data)
+        self._extra = extra if extra is None or are_texts(data.inputs) else _with_lookalikes(extra, data)
 
     def audit(self, clock: Clock, data: Dataset | None = None) -> tuple[Audit, Policy]:
         job, blank = self.job, self.job.policy(self.inputs.labeled)
@@ -75,6 +75,9 @@ class Training:
         work, started, share = job.work_clock(reserve), job.clock.used, _ROBUST_AUDIT_SHARE if threat else AUDIT_SHARE
         found, policy = self.audit(work.share(share), data[~held])
         chosen = settings.policy == "auto"
+        if chosen and are_texts(data.inputs) and not any(policy.steps()) and _needs_views(settings.methods):
+            policy = job.policy(labeled, "trivial")
+            job.notes.append("The audit chose no op, and the method needs some, so the policy is 'trivial'.")
         recipe = self._recipe(found, policy if chosen else job.policy(labeled, settings.policy), pool)
         free = not settings.methods.additions and (settings.methods.use in ("auto", "plain") or pool is None)
         free &= chosen or not any(recipe.policy.steps())
@@ -147,20 +150,24 @@ class Training:
         return {key: data.sample(most, derive(job.settings.seed, 12)) for key, data in scored.items()}
 
     def _pool(self, seconds_each: float) -> np.ndarray | None:
-        job, methods = self.job, self.job.settings.methods
+        job, methods, noun = self.job, self.job.settings.methods, self.job.modality.noun
         if methods.use == "plain":
             name = methods.title("plain")
             hint = f"; xreg+{name} and auto+{name} use them" * bool(methods.additions)
-            job.notes += [f"The method '{name}' leaves the unlabeled images unused{hint}."] * bool(job.pool_parts)
+            job.notes += [f"The method '{name}' leaves the unlabeled {noun} unused{hint}."] * bool(job.pool_parts)
             return None
         if (pool := job.read_pool(self.inputs, seconds_each)) is None:
             unused = METHODS["xreg" if methods.use == "auto" else methods.use]
             hint = " Without them, --clean-weight keeps a share of the loss on unaugmented examples."
             job.notes.append(
-                f"{unused[0].upper()}{unused[1:]} was not used, since it needs unlabeled images (--unlabeled)."
+                f"{unused[0].upper()}{unused[1:]} was not used, since it needs unlabeled {noun} (--unlabeled)."
                 + hint * (methods.attack is None)
             )
         return pool
+
+
+def _needs_views(methods: Methods) -> bool:
+    return methods.use in CONSISTENCY or "uncertainty" in methods.parts
 
 
 def _with_lookalikes(extra: Foreign, data: Dataset) -> Foreign:

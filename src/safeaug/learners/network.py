@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from safeaug.core.budget import Clock
-from safeaug.core.dataset import Dataset
+from safeaug.core.dataset import Dataset, are_texts
 from safeaug.core.errors import InputError
 from safeaug.core.learner import Cost
 from safeaug.core.op import Mixer
@@ -30,9 +30,14 @@ def state_of(model: nn.Module) -> dict[str, np.ndarray]:
     return {name: one.cpu().numpy() for name, one in tensors.items()}
 
 
+def head_state(theta: np.ndarray) -> dict[str, np.ndarray]:
+    """A probe's coefficients, intercept last, as the state of a linear layer named `head`."""
+    return {"head.weight": theta[:-1].T.astype(np.float32), "head.bias": theta[-1].astype(np.float32)}
+
+
 @dataclass(frozen=True)
 class Network:
-    """An architecture, for images of `channels` and so many `classes`, on a device."""
+    """An architecture, for images of `channels` (0 for texts) and so many `classes`, on a device."""
 
     architecture: Architecture
     channels: int
@@ -79,7 +84,8 @@ class Network:
     def check(self, inputs: np.ndarray) -> None:
         """Raise unless the model turns such inputs into one logit per class."""
         model, batch = self.new(0).train(), as_input(inputs[:2], self.device)
-        wanted = f"{self.name} must turn float images of shape {tuple(batch.shape)} into logits of shape"
+        given = f"a list of {len(batch)} texts" if are_texts(batch) else f"float images of shape {tuple(batch.shape)}"
+        wanted = f"{self.name} must turn {given} into logits of shape"
         try:
             with torch.no_grad(), seeded(0, self.device):
                 output = model(batch)

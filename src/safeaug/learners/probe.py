@@ -1,6 +1,6 @@
 """The learner that fits fixed features in closed form, and scores each label by exact leave-one-out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,15 +13,16 @@ from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
 from safeaug.linear.blending import Anchor, Fit
 from safeaug.linear.calibration import calibrate
-from safeaug.linear.problem import Extra, Problem
+from safeaug.linear.problem import MOST_SCORED, Extra, Problem, stacked
 from safeaug.linear.relatives import find_sources, same_value
+from safeaug.linear.sparse import MOST_EXACT, ExactAnchor, IterativeAnchor
 
 CHUNK_BYTES = 1 << 26
 _DRAWS_PER_COPY = 4
 
 
 class Features(Protocol):
-    """What a probe is linear in: a table's columns, or a frozen encoder's outputs."""
+    """What a probe is linear in: a table's columns, a frozen encoder's outputs, or TF-IDF."""
 
     @property
     def name(self) -> str:
@@ -42,8 +43,8 @@ class Features(Protocol):
     def most_copies(self) -> int:
         """How many copies in all can be fitted in about a second."""
 
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """(n, d) float64 features."""
+    def __call__(self, inputs: np.ndarray) -> Any:
+        """(n, d) float64 features, dense or sparse."""
 
     def augment(self, data: Dataset, policy: Any, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         """A copy of the inputs at `rows`, and the sparse (rows, n) proportions in which it mixes the examples."""
@@ -66,9 +67,15 @@ class Probe:
     def __init__(self, features: Features, data: Dataset) -> None:
         self.features, self.data = features, data
         classes = data.labels if data.classes else None
-        self._problem = Problem.of(features(data.inputs), self._targets(data), groups=data.groups, classes=classes)
+        rows, most = features(data.inputs), MOST_SCORED
+        kind: Callable[[Problem], Anchor] = Anchor
+        if sparse.issparse(rows) and len(data) > MOST_EXACT:
+            kind, most = IterativeAnchor, min(most, max(1, len(np.unique(data.groups)) // 5))
+        elif sparse.issparse(rows):
+            kind = ExactAnchor
+        self._problem = Problem.of(rows, self._targets(data), groups=data.groups, classes=classes, most_scored=most)
         stopwatch = Clock(0)
-        self.anchor = Anchor(self._problem)
+        self.anchor = kind(self._problem)
         self._anchor_seconds = stopwatch.used
         self._baseline = self._calibrate(self.anchor.fit)
         self.scored = data if len(self._problem.scored) == len(data) else data[self._problem.scored]
@@ -96,7 +103,7 @@ class Probe:
         if not rows:
             return None
         weight = (1 - clean_weight) / clean_weight * len(self.data) / max(count - wanted, min(count, len(self.data)))
-        return self._problem.copies(np.vstack(rows), sparse.vstack(mixings, "csr"), weight)
+        return self._problem.copies(stacked(rows), stacked(mixings), weight)
 
     def foreign(self, extra: Foreign, *, most: int, seed: int) -> Extra | None:
         """Up to `most` of the examples, each weighing as much as one of the user's own."""
@@ -115,7 +122,7 @@ class Probe:
 
     def _chunks(self, count: int, seed: int) -> Iterator[tuple[int, np.ndarray]]:
         """Views, and the examples to augment for each: in random order, and few enough at a time to fit in memory."""
-        size = max(1, CHUNK_BYTES // self.data.inputs[0].nbytes)
+        size = max(1, CHUNK_BYTES // self.data.inputs[:1].nbytes)
         for view in range(_DRAWS_PER_COPY * -(-count // len(self.data))):
             order = np.random.default_rng(derive(seed, view)).permutation(len(self.data))
             yield from ((view, order[start : start + size]) for start in range(0, len(order), size))

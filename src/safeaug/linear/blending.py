@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from safeaug.linear.paths import AnchoredPath, RidgePath, predict
 from safeaug.linear.problem import MOST_SCORED, Extra, Problem
+from safeaug.linear.students import self_train
 
 METHODS = ("baseline", "plain", "xreg")
 PENALTIES = np.logspace(-2, 0, 5)
@@ -29,7 +30,7 @@ class Fit(NamedTuple):
     held_out: np.ndarray
     """A prediction for each scored row, from fits and shares that did without its fold."""
     shares: dict[str, float]
-    """Of "baseline", which ignores the extra rows; "plain", ridge on all rows; and "xreg"."""
+    """Of "baseline", which ignores the extra rows; "plain", ridge on all rows; "xreg"; and "self_training"."""
 
 
 class Anchor:
@@ -59,9 +60,7 @@ class Anchor:
         """
         fits = [self.fit if name == "baseline" else self.plain(extra) for name in methods if name != "xreg"]
         if unlabeled is not None and "xreg" in methods:
-            path = AnchoredPath(self.problem.plus(extra), self._path, self.alpha, unlabeled, shrinkage)
-            penalties = PENALTIES if penalty is None else np.array([penalty])
-            fits += map(Fit, map(path.fit, penalties), path.held_out(penalties), [{"xreg": 1.0}] * len(penalties))
+            fits += self._anchored(extra, unlabeled, penalty, shrinkage)
         names = [name for fit in fits for name in fit.shares]
         prior = np.log([_PRIOR[name] / names.count(name) for name in names])
         prior -= _CAUTION * np.array([self._move(fit, unlabeled) for fit in fits])
@@ -70,6 +69,18 @@ class Anchor:
         shares = {name: float(weights[np.equal(names, name)].sum()) for name in names}
         return Fit(np.tensordot(weights, [fit.theta for fit in fits], 1), mean, shares)
 
+    def self_trained(self, extra: Extra | None, unlabeled: np.ndarray) -> Fit:
+        """A student of ridge on the standard and `extra` rows; see `students.self_train`."""
+        problem = self.problem if extra is None else self.problem.plus(extra)
+        return Fit(*self_train(problem, unlabeled, self.alpha), {"self_training": 1.0})
+
+    def _anchored(
+        self, extra: Extra, unlabeled: np.ndarray, penalty: float | None, shrinkage: float | None
+    ) -> list[Fit]:
+        path = AnchoredPath(self.problem.plus(extra), self._path, self.alpha, unlabeled, shrinkage)
+        penalties = PENALTIES if penalty is None else np.array([penalty])
+        return list(map(Fit, map(path.fit, penalties), path.held_out(penalties), [{"xreg": 1.0}] * len(penalties)))
+
     def _move(self, fit: Fit, unlabeled: np.ndarray | None) -> float:
         """The mean squared change in prediction on unseen rows, as a share of the anchor's error."""
         weights = self.problem.scoring_weights
@@ -77,7 +88,7 @@ class Anchor:
         if unlabeled is None:
             move = np.average(np.square(fit.held_out - self.fit.held_out).sum(1), weights=weights)
         else:
-            sample = unlabeled[:: 1 + len(unlabeled) // MOST_SCORED]
+            sample = unlabeled[:: 1 + unlabeled.shape[0] // MOST_SCORED]
             move = np.square(predict(sample, fit.theta - self.fit.theta)).sum(1).mean()
         return float(min(move / max(np.average(np.square(misses).sum(1), weights=weights), _TINY), 1 / _TINY))
 

@@ -16,6 +16,11 @@ _MUCH = 0.3  # Of a class.
 _LARGE_GROUP = 5
 
 
+def stacked(parts: Sequence[Any]) -> Any:
+    """Rows end to end, whether dense or sparse."""
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+
+
 class Extra(NamedTuple):
     """Labelled rows that are trained on but never scored. Row i of sparse `sources` marks what row i was made from."""
 
@@ -27,7 +32,7 @@ class Extra(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence[Extra]) -> Extra:
         rows, targets, weights, sources = zip(*parts, strict=True)
-        return cls(np.vstack(rows), np.vstack(targets), np.hstack(weights), sparse.vstack(sources, format="csr"))
+        return cls(stacked(rows), stacked(targets), np.hstack(weights), stacked(sources))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +65,13 @@ class Problem:
         groups: np.ndarray | None = None,
         intercept: bool = True,
         classes: np.ndarray | None = None,
+        most_scored: int = MOST_SCORED,
     ) -> Problem:
-        """Standard rows alone. Past `MOST_SCORED` groups a fixed sample is scored, with enough of each of `classes`."""
-        count = len(rows)
+        """Standard rows alone. Past `most_scored` groups a fixed sample is scored, with enough of each of `classes`."""
+        count = len(targets)
         _, first, groups = np.unique(np.arange(count) if groups is None else groups, True, True)
         _, strata, sizes = np.unique(0 * first if classes is None else classes[first], False, True, True)
-        quotas = np.minimum(sizes, np.maximum(sizes * MOST_SCORED // len(first), 1 + MOST_SCORED // 4 // len(sizes)))
+        quotas = np.minimum(sizes, np.maximum(sizes * most_scored // len(first), 1 + most_scored // 4 // len(sizes)))
         order = np.lexsort([np.random.default_rng(0).permutation(len(first)), strata])
         chosen = np.argsort(order) - (sizes.cumsum() - sizes)[strata] < quotas[strata]
         scored = np.flatnonzero(chosen[groups])
@@ -103,11 +109,15 @@ class Problem:
         used = np.flatnonzero(extra.weights > 0)
         return replace(
             self,
-            rows=np.vstack([self.rows, extra.rows[used]]),
+            rows=stacked([self.rows, extra.rows[used]]),
             targets=np.vstack([self.targets, extra.targets[used]]),
             weights=np.append(self.weights, extra.weights[used]),
-            sources=sparse.vstack([self.sources, extra.sources[used]], format="csr"),
+            sources=stacked([self.sources, extra.sources[used]]),
         )
+
+    def with_copies(self, rows: np.ndarray) -> np.ndarray:
+        """Standard `rows`, and the extra rows that were made from any of them."""
+        return np.append(rows, self.standard + np.flatnonzero(abs(self.sources[:, rows]).sum(1)))
 
     @cached_property
     def folds(self) -> list[tuple[np.ndarray, int]]:

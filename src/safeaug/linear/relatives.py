@@ -15,6 +15,7 @@ _NEAR = 0.75  # Of the distance from a labelled row to the next one.
 _FEW_KINDS = 20
 _RARE = 3  # A target that so few rows have identifies them.
 _CHUNK_VALUES = 1 << 22
+_PROJECTED = 1024
 
 
 def connected(*labelings: np.ndarray) -> np.ndarray:
@@ -50,14 +51,17 @@ def repetitions(labels: np.ndarray, extra_labels: np.ndarray) -> list[np.ndarray
     ]
 
 
-def find_sources(
-    rows: np.ndarray, labels: np.ndarray, extra: np.ndarray, extra_labels: np.ndarray, among: np.ndarray
-) -> Any:
+def find_sources(rows: Any, labels: np.ndarray, extra: Any, extra_labels: np.ndarray, among: np.ndarray) -> Any:
     """A sparse (extra, rows) matrix that marks, `among` the rows, those that each extra row seems to be made from.
 
     Labels are one-dimensional. A false mark only makes the extra rows look a little less useful than they are.
     """
-    count = len(rows)
+    count = len(labels)
+    if sparse.issparse(rows):  # A random projection keeps distances closely enough.
+        rng, columns = np.random.default_rng(0), np.arange(rows.shape[1])
+        places = columns, rng.integers(_PROJECTED, size=len(columns))
+        projection = sparse.csr_array((rng.choice([-1.0, 1.0], len(columns)), places), shape=(len(columns), _PROJECTED))
+        rows, extra = ((part @ projection).toarray() for part in (rows, extra))
     in_order = [same_value(order, np.arange(count)) for order in repetitions(labels, extra_labels)]
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
     rare = np.flatnonzero((counts[inverse] <= _RARE) & (2 * len(counts) > count))

@@ -1,4 +1,4 @@
-"""A few examples before and after a policy: a picture, a plot of spectra, or a small table."""
+"""A few examples before and after a policy: a picture, edited texts, a plot of spectra, or a small table."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +10,14 @@ from safeaug.core.policy import Policy
 from safeaug.report.pictures import data_uri, sheet, spread_over_classes
 
 Show = Callable[[Any, int], dict[str, Any]]
-"""From a policy and a number of draws to one of "image", "lines" and "table", for the template."""
+"""From a policy and a number of draws to one of "image", "texts", "lines" and "table", for the template."""
 
-_ROWS, _COLUMNS, _POINTS = 3, 3, 240
+_ROWS, _COLUMNS, _POINTS, _CHARACTERS = 3, 3, 240, 200
+
+
+def shower(modality: str, data: Dataset, format: Any) -> Show:
+    """For a few examples of `data`, which is in `format`."""
+    return images(data) if modality == "image" else texts(data) if modality == "text" else rows(data, format)
 
 
 def images(data: Dataset) -> Show:
@@ -21,6 +26,18 @@ def images(data: Dataset) -> Show:
     def show(policy: Policy, views: int) -> dict[str, Any]:
         draws = (policy(samples, seed=0, view=view) for view in range(views))
         return {"image": data_uri(sheet(np.stack([samples, *draws])))}
+
+    return show
+
+
+def texts(data: Dataset) -> Show:
+    from safeaug.text.differences import differences
+
+    sample = [text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS) for text in data.sample(40, seed=0).inputs[:80]]
+
+    def show(policy: Policy, views: int) -> dict[str, Any]:
+        pairs = sorted(zip(sample, policy(sample, seed=0), strict=True), key=lambda pair: pair[0] == pair[1])
+        return {"texts": [differences(*pair) for pair in pairs[: _ROWS + views - 1]]}
 
     return show
 

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from safeaug import image, table
 from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy, Stage, Step
 from safeaug.image.mixing import MIXES, Mixing
@@ -20,11 +20,11 @@ _MOST_CLASSES = 40
 
 def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, folder: Path) -> str:
     """The page for `result`, illustrated with a few examples of `data`, which is in `format`."""
-    is_table, regression = policy.modality == "table", not data.classes
-    ops, show = (table.OPS, examples.rows(data, format)) if is_table else (image.OPS, examples.images(data))
+    is_image, regression = policy.modality == "image", not data.classes
+    ops, show = import_module(f"safeaug.{policy.modality}").OPS, examples.shower(policy.modality, data, format)
 
     def at_full_size(verdict: dict[str, Any]) -> dict[str, Any]:
-        if not is_table and verdict["op"] in MIXES:
+        if is_image and verdict["op"] in MIXES:
             return show(partial(_mixed, Mixing(verdict["op"], verdict["magnitude"])), 1)
         return show(replace(policy, stages=(Stage.of(Step(verdict["op"], verdict["magnitude"])),)), 1)
 
@@ -48,7 +48,7 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
         probe="leave_one_out" in result["audit"],
         judged=judged,
         others=others,
-        pictured=[one for one in judged + others if one["op"] != "extra" and not (is_table and one in others)],
+        pictured=[one for one in judged + others if one["op"] != "extra" and (is_image or one in judged)],
         axis=Axis.covering(judged),
         example_of=at_full_size,
         classes=sorted(figures["per_class"], key=lambda row: -row["error"])[:_MOST_CLASSES],

@@ -5,7 +5,7 @@ from typing import Any
 from safeaug.core.budget import parse_budget
 from safeaug.core.errors import listing
 
-NOUNS = {"image": "images", "table": "rows"}
+NOUNS = {"image": "images", "table": "rows", "text": "texts"}
 _USES = {
     "xreg": "X-regularization",
     "self_training": "self-training",
@@ -19,6 +19,7 @@ METHODS = _USES | {
     "trades": "TRADES",
     "n_fgsm": "single-step adversarial training",
     "worst_of_k": "worst-of-k poses",
+    "adversarial_autoaugment": "Adversarial AutoAugment",
     "mixup": "mixup",
     "cutmix": "CutMix",
     "uncertainty": "uncertainty sampling",
@@ -73,7 +74,9 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         return [about_ops[0], " ".join([*about_ops[1:], f"The verdicts are for the {result['audit']['learner']}."])]
     estimate, test, training = result["estimate"], result.get("test"), result["training"]
     figures, regression, exact = test or estimate, not result["classes"], "shares" in training
-    kind = ("Test" if test else "Leave-one-out" if exact else "Held-out") + " mean squared" * regression
+    kind = (
+        "Test" if test else "Leave-one-out" if exact and "left_out" not in training else "Held-out"
+    ) + " mean squared" * regression
     ours, theirs = (error(figures[key], regression=regression) for key in ("error", "baseline_error"))
     labels = training.get("labels", result["data"]["labeled"])
     sentences = [
@@ -94,7 +97,12 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         gap = ", so part of the gap may be longer training" * (result["shipped"] != "baseline")
         sentences.append(f"The baseline was still improving when its time ran out{gap}.")
     if not test and exact:
-        sentences.append(f"Each label was scored by a fit that did without it: {with_interval(estimate)}.")
+        scored = "Each label was scored by a fit that did without it"
+        if training.get("left_out") == "together":
+            scored = f"{estimate['count']:,} labels were scored by a fit that did without them"
+        sentences.append(f"{scored}: {with_interval(estimate)}.")
+        if not regression and percent(estimate["balanced_error"]) != ours:
+            sentences.append(f"Balanced error, the mean over the classes, is {percent(estimate['balanced_error'])}.")
     elif not test:
         sentences.append(
             f"The held-out error, {with_interval(estimate)}, is from before those labels joined the training."

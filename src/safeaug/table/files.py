@@ -74,6 +74,16 @@ def read_values(path: Path) -> "pd.DataFrame":
     return table
 
 
+def read_lines(path: Path) -> list[str]:
+    """The lines of a plain text file that are not blank, without their ends."""
+    with _reading(path):
+        lines = [line.removesuffix("\n") for line in islice(_lines(path), MAX_ROWS + 1) if not line.isspace()]
+    check_size((len(lines), 1), path)
+    if not lines:
+        raise InputError(f"{path} is empty; give one text to a line")
+    return lines
+
+
 def separator(path: Path) -> str | None:
     """What parts the cells of a CSV or TSV file; None for other kinds."""
     if _READERS[suffix(path)] is not _delimited:
@@ -142,7 +152,8 @@ def _reading(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
     except Exception as error:  # Each parser has its own family of exceptions for a damaged file.
-        raise InputError(f"cannot read {path} as a {suffix(path)} table ({error}); fix it or save it again") from error
+        kind = f"{suffix(path)} {'table' if is_table(path) else 'file'}"
+        raise InputError(f"cannot read {path} as a {kind} ({error}); fix it or save it again") from error
 
 
 def _header_number(sample: dict[int, list[str]], path: Path, is_data: Callable[[str], bool]) -> int:

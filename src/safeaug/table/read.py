@@ -16,9 +16,7 @@ from safeaug.table import files, roles
 from safeaug.table.files import cell_text, find_column, texts
 from safeaug.table.labels import CODE
 from safeaug.table.numbers import decimal_mark, is_numeric, numbers
-from safeaug.table.rows import Rows, Sheet, join
-
-__all__ = ["Rows", "Sheet", "holds_rows", "join", "locate", "locate_inputs", "read_whole"]
+from safeaug.table.rows import Rows, Sheet
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
@@ -41,12 +39,12 @@ def holds_rows(data: object) -> bool:
     if isinstance(data, str | os.PathLike):
         with suppress(InputError, OSError):  # The image reader reports a damaged table in the same words.
             path = _path(data)
-            return files.is_table(path) and holds_rows(_start(path))
+            return files.is_table(path) and holds_rows(start(path))
         return False
-    inputs, _ = _unpaired(data)
+    inputs, _ = unpaired(data)
     if isinstance(inputs, pd.DataFrame):
-        start = inputs.iloc[: files.SAMPLE_ROWS]
-        return not any(roles.holds_paths(texts(column)) for _, column in start.items() if not is_numeric(column))
+        first = inputs.iloc[: files.SAMPLE_ROWS]
+        return not any(roles.holds_paths(texts(column)) for _, column in first.items() if not is_numeric(column))
     return isinstance(inputs, np.ndarray) and inputs.ndim == 2
 
 
@@ -61,7 +59,12 @@ def locate(data: object, *, target: str | None = None, group: str | None = None,
     (['5', '7.5'], ['1'])
     """
     notes: list[str] = []
-    table, rows, role, target = read_whole(data, notes, target=target, group=group, need_labels=need_labels)
+    return parted(read_whole(data, notes, target=target, group=group, need_labels=need_labels), data, notes)
+
+
+def parted(whole: Whole, data: object, notes: list[str]) -> Sheet:
+    """The rows of `whole`, which was read from `data`, sorted into their parts."""
+    table, rows, role, target = whole
     if rows.labels is None:
         return Sheet(unlabeled=rows, notes=notes)
     known = np.array([label != "" for label in rows.labels]) & (role != "unlabeled")
@@ -75,7 +78,7 @@ def locate(data: object, *, target: str | None = None, group: str | None = None,
     unlabeled = part(replace(rows, labels=None), ~known & (role != "test"))
     in_memory = not isinstance(data, str | os.PathLike)
     numbered = in_memory and pd.api.types.infer_dtype(table[target].dropna().to_numpy(object)) == "integer"
-    return Sheet(train, val, test, unlabeled, target if _unpaired(data)[1] is None else None, numbered, notes)
+    return Sheet(train, val, test, unlabeled, target if unpaired(data)[1] is None else None, numbered, notes)
 
 
 def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = False) -> Rows:
@@ -83,16 +86,21 @@ def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = F
 
     `data` is anything that `locate` takes, or one row as a dict, a Series or a 1-D array. `group` may be absent.
     """
-    inputs, _ = _unpaired(data)
-    table, mark = _open(inputs, [])
+    inputs, _ = unpaired(data)
+    table, mark = open_table(inputs, [])
     if group is not None:
         try:
             group = find_column(table, group)
         except InputError:
             group = None
-    split = roles.split_column(table) if skip_test else None
     # Columns that are no inputs stay, since a schema takes only those that it knows.
-    rows = Rows(_typed(table, mark), _names(table, _ids(table)), None, None if group is None else texts(table[group]))
+    rows = Rows(_typed(table, mark), row_names(table), None, None if group is None else texts(table[group]))
+    return without_test(rows, table, data) if skip_test else rows
+
+
+def without_test(rows: Rows, table: pd.DataFrame, data: object) -> Rows:
+    """Those `rows` that `table`, which was read from `data`, does not mark as its test split."""
+    split = roles.split_column(table)
     kept = np.array(roles.row_roles(table, split)) != "test"
     if not kept.any():
         raise InputError(f"{_where(data)} holds only test rows, which never serve as unlabeled data; give other rows")
@@ -101,8 +109,8 @@ def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = F
 
 def read_whole(data: object, notes: list[str], *, target: str | None, group: str | None, need_labels: bool) -> Whole:
     """What `locate` does before it parts the rows. The `y` of a pair becomes the table's last column."""
-    inputs, y = _unpaired(data)
-    table, mark = _open(inputs, notes)
+    inputs, y = unpaired(data)
+    table, mark = open_table(inputs, notes)
     group = None if group is None else find_column(table, group)
     if y is not None:
         table, target = _with_labels(table, y, target)
@@ -125,7 +133,7 @@ def read_whole(data: object, notes: list[str], *, target: str | None, group: str
     cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
     labels = None if target is None else _labels(table[target], mark, notes)
     kin = (texts(table[name]) if name in table else None for name in (group, roles.ORIGIN))
-    rows = Rows(_typed(cells, mark), _names(table, ids), labels, *kin)
+    rows = Rows(_typed(cells, mark), row_names(table, ids), labels, *kin)
     return Whole(table, rows, np.array(roles.row_roles(table, split)), target)
 
 
@@ -136,7 +144,8 @@ def _path(data: Any) -> Path:
     return path
 
 
-def _start(path: Path) -> pd.DataFrame:
+def start(path: Path) -> pd.DataFrame:
+    """The first rows of a table file."""
     return files.read_table(path, is_data=roles.names_image, limit=files.SAMPLE_ROWS)
 
 
@@ -144,7 +153,7 @@ def _where(data: object) -> str:
     return os.fsdecode(data) if isinstance(data, str | os.PathLike) else "the table"
 
 
-def _unpaired(data: Any) -> tuple[Any, Any]:
+def unpaired(data: Any) -> tuple[Any, Any]:
     """(X, y) of a pair, and otherwise (data, None). Two images, or two rows, are no pair."""
     if isinstance(data, tuple) and len(data) == 2 and isinstance(data[0], list) and data[0] and _is_row(data[0][0]):
         return pd.DataFrame(data[0]), data[1]
@@ -159,7 +168,7 @@ def _is_row(item: Any) -> bool:
     return isinstance(item, list | tuple) and all(map(pd.api.types.is_scalar, item))
 
 
-def _open(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:
+def open_table(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:
     """The table, and its decimal mark."""
     separator = None
     if isinstance(data, str | os.PathLike):
@@ -248,9 +257,9 @@ def _ids(table: pd.DataFrame, *taken: str | None) -> list[str]:
     return [name for name in table if name not in taken and roles.is_id(name)]
 
 
-def _names(table: pd.DataFrame, ids: list[str]) -> list[str]:
+def row_names(table: pd.DataFrame, ids: list[str] | None = None) -> list[str]:
     """The cells of the first id column that tells the rows apart, preferring a named one; or else positions."""
-    for name in sorted(ids, key=lambda name: name.startswith(("Unnamed", "__"))):
+    for name in sorted(_ids(table) if ids is None else ids, key=lambda name: name.startswith(("Unnamed", "__"))):
         cells = texts(table[name])
         if name.casefold() == "id" or len(set(cells)) == len(cells):
             return [cell or str(at) for at, cell in enumerate(cells)]

@@ -50,6 +50,12 @@ def is_id(name: object) -> bool:
     return bool(_ID.fullmatch(str(name)))
 
 
+def is_input(name: object, *, labeled: bool = True) -> bool:
+    """Whether a column's name leaves it free to be an input. Unless `labeled`, it may be named like a label."""
+    taken = is_id(name) or name == ORIGIN or _SPLIT.fullmatch(str(name)) or (labeled and _LABEL.fullmatch(str(name)))
+    return not taken
+
+
 def names_image(cell: str) -> bool:
     """Whether a cell ends in the suffix of an image file."""
     return bool(_IMAGE.search(cell))

@@ -45,7 +45,7 @@ class Sheet:
     """A table's parts, each None when absent. Labelled rows without splits are `train`.
 
     `target` is the column that gave the labels. `numbered` says that they were integers in memory, which results
-    should give back as integers.
+    should give back as integers. `column` is the one that gave the texts, in a table of texts.
     """
 
     train: Rows | None = None
@@ -55,6 +55,7 @@ class Sheet:
     target: str | None = None
     numbered: bool = False
     notes: list[str] = field(default_factory=list)
+    column: str | None = None
 
 
 def join(parts: Sequence[Rows]) -> Rows:

@@ -51,13 +51,13 @@ class Schema:
                 left_out[found].append(str(name))
         reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
         if not columns:
-            cause = "text is not supported, and " * (FREE_TEXT in left_out)
             raise InputError(
-                f"{cause}the table has no input columns{reasons and f' besides {reasons}'}; "
-                "give columns of numbers or categories"
+                f"the table has no input columns{reasons and f' besides {reasons}'}; "
+                "give columns of numbers or categories, or name a column of texts with --text"
             )
         if left_out:
-            notes.append(f"Left out these columns: {reasons}.")
+            hint = " To learn from a column of texts instead, name it with --text." * (FREE_TEXT in left_out)
+            notes.append(f"Left out these columns: {reasons}.{hint}")
         plain = cls(tuple(columns), tuple(map(str, cells.columns)))
         eligible = np.array([(column.kind, column.form) == ("number", "number") for column in columns])
         if eligible.sum() < MIN_CHANNELS:

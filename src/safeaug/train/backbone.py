@@ -2,19 +2,17 @@
 
 import inspect
 import json
-import tempfile
 from functools import partial
 from math import isqrt
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel
+from transformers import AutoModel
 
-from safeaug.core.errors import InputError
-from safeaug.hub import loaded, quiet
+from safeaug.hub import loaded
+from safeaug.train.published import empty_model, keep_published_names, stored_config
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _SIDE = 224
@@ -36,8 +34,7 @@ class Backbone(nn.Module):
             embeddings.interpolate_pos_encoding = partial(_positions, embeddings, self._tower.config.patch_size)
         with torch.no_grad():
             self._width = self.eval()(torch.zeros(1, 3, side, side)).shape[1]
-        self.register_state_dict_post_hook(_to_published)
-        self.register_load_state_dict_pre_hook(_from_published)
+        keep_published_names(self)
 
     @property
     def _tower(self) -> Any:
@@ -60,18 +57,12 @@ class Backbone(nn.Module):
             "mean": settings["image_mean"],
             "std": settings["image_std"],
         }
-        stored = {"config": json.loads(model.config.to_json_string(use_diff=False)), "preprocessing": preprocessing}
+        stored = {"config": stored_config(model), "preprocessing": preprocessing}
         return network, {**stored, "kind": "transformers", "patch": getattr(config, "patch_size", 1)}
 
     @classmethod
     def empty(cls, stored: dict[str, Any]) -> "Backbone":
-        try:
-            with quiet():
-                config = AutoConfig.for_model(**_inert(stored["config"]))
-                model = AutoModel.from_config(config, trust_remote_code=False)
-        except ValueError as error:
-            raise InputError(f"this version of transformers cannot build {stored['name']!r} as stored") from error
-        return cls(model, stored["preprocessing"]["input_size"][1])
+        return cls(empty_model(stored), stored["preprocessing"]["input_size"][1])
 
     def reset_classifier(self, classes: int) -> None:
         self.head = nn.Linear(self._width, classes) if classes else nn.Identity()
@@ -108,30 +99,3 @@ def _positions(embeddings: Any, patch: int, _: Tensor, height: int, width: int) 
     grid = grid.unflatten(2, (isqrt(grid.shape[2]), -1))
     grid = nn.functional.interpolate(grid, (height // patch, width // patch), mode="bicubic", antialias=True)
     return torch.cat([first, grid.flatten(2).mT], dim=1)
-
-
-def _to_published(network: Backbone, state: dict[str, Tensor], prefix: str, _: Any) -> None:
-    """transformers renames layers between versions, but goes on reading the names that it saves, so a run has those."""
-    _take(state, f"{prefix}model.")
-    with quiet(), tempfile.TemporaryDirectory() as folder:
-        network.model.save_pretrained(folder)
-        for file in sorted(Path(folder).glob("*.safetensors")):
-            state.update({f"{prefix}model.{key}": weight.clone() for key, weight in load_file(file).items()})
-
-
-def _from_published(network: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    model = loaded(type(network.model), None, config=network.model.config, state_dict=_take(state, f"{prefix}model."))
-    state.update(model.state_dict(prefix=f"{prefix}model."))
-
-
-def _take(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): state.pop(key) for key in list(state) if key.startswith(prefix)}
-
-
-def _inert(config: Any) -> Any:
-    """A stored run chooses the architecture, but never code, a file or an address to load from."""
-    if not isinstance(config, dict):
-        return config
-    loading = ("_", "auto_map", "backbone", "use_pretrained", "model_args", "architecture", "quantization")
-    kept = (key for key in config if not key.startswith(loading) and "implementation" not in key)
-    return {key: _inert(config[key]) for key in kept}

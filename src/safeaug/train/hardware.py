@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 
 
@@ -62,8 +64,10 @@ def download(value: Tensor) -> Callable[[], float]:
     return read
 
 
-def as_input(images: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """What every model takes: NCHW floats from 0 to 1. An array is uint8 NHWC; a tensor is NCHW already."""
+def as_input(images: np.ndarray | Tensor, device: torch.device) -> Any:
+    """What a model takes: texts as they are, or NCHW floats from 0 to 1. An array is uint8 NHWC; a tensor is NCHW."""
+    if are_texts(images):
+        return images
     batch = torch.tensor(images).permute(0, 3, 1, 2) if isinstance(images, np.ndarray) else images
     batch = upload(batch, device)
     return batch / 255 if batch.dtype == torch.uint8 else batch

@@ -10,11 +10,13 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 from safeaug.train.hardware import as_input, autocast, device_of, download, seeded
 from safeaug.train.objective import Objective
 
 _SCORED_VALUES = 1 << 19  # Input values per scoring batch: larger ones fall out of the cache and run slower.
+_SCORED_TEXTS = 2048  # A model of texts sorts them by length, and parts them further.
 
 
 def train(
@@ -58,7 +60,8 @@ def _cause(model: nn.Module, objective: Objective, step: int, seed: int) -> str:
         for part in ("inputs", "targets", "weights"):
             # What a stage asks of a broken model is a symptom, and only an array cannot have come from one.
             values = getattr(batch, part)
-            if not torch.as_tensor(values).isfinite().all() and (not broken or isinstance(values, np.ndarray)):
+            finite = are_texts(values) or torch.as_tensor(values).isfinite().all()
+            if not finite and (not broken or isinstance(values, np.ndarray)):
                 return f"the {part} of the {term.name} term are not all finite; check its data and stages"
         if not broken and not np.isfinite(logits(model, batch.inputs)).all():
             return f"the model overflows on the inputs of the {term.name} term"
@@ -71,7 +74,7 @@ def logits(model: nn.Module, inputs: Any, *, fast: bool = True) -> np.ndarray:
     """(n, classes) float32 outputs in evaluation mode; `fast` allows bfloat16. The model is left as it was."""
     device = device_of(model)
     modes = [(module, module.training) for module in model.modules()]
-    size = max(8, _SCORED_VALUES // int(np.prod(inputs.shape[1:])))
+    size = _SCORED_TEXTS if are_texts(inputs) else max(8, _SCORED_VALUES // int(np.prod(inputs.shape[1:])))
     size = size if device.type == "cpu" else 16 * size
     model.eval()
     try:

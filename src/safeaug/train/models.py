@@ -108,6 +108,6 @@ class Custom:
         return {"kind": "custom", "name": type(self.module).__name__}
 
 
-def _contiguous(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+def _contiguous(module: nn.Module, inputs: tuple[Any]) -> Any:
     """Our batches are channels-last, which breaks the `x.view(len(x), -1)` that many models contain."""
-    return inputs[0].clone(memory_format=torch.contiguous_format)
+    return inputs[0].clone(memory_format=torch.contiguous_format) if isinstance(inputs[0], Tensor) else list(inputs[0])

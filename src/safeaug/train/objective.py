@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.train.hardware import as_input, device_of, upload
@@ -20,7 +21,7 @@ class Batch(NamedTuple):
     """Examples on their way through a term's stages."""
 
     inputs: Any
-    """uint8 NHWC as an array, or NCHW as a tensor."""
+    """uint8 NHWC as an array, NCHW as a tensor, or an array of texts."""
     targets: Any
     """(n,) class indices, or (n, classes) probabilities. A stage that asks the model leaves these as a tensor."""
     weights: Any
@@ -67,6 +68,8 @@ class Examples:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "targets", np.asarray(self.targets))
+        if isinstance(next(iter(self.inputs), None), str):
+            object.__setattr__(self, "inputs", np.array(list(self.inputs), dtype=object))
         if not 0 < len(self.inputs) == len(self.targets):
             raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
 
@@ -129,10 +132,11 @@ class Objective:
         return [term.batch(model, step, derive(seed, number)) for number, term in enumerate(self.terms)]
 
     def loss(self, model: nn.Module, step: int, seed: int = 0) -> Tensor:
-        """The loss for `step`. `model` takes NCHW floats from 0 to 1, and sees all the terms' inputs in one pass."""
+        """The loss for `step`. `model` takes NCHW floats from 0 to 1, or texts; all the terms' in one pass."""
         device = device_of(model)
         batches = self.batches(model, step, seed)
-        outputs = model(torch.cat([as_input(batch.inputs, device) for batch in batches]))
+        inputs = [as_input(batch.inputs, device) for batch in batches]
+        outputs = model(np.concatenate(inputs) if are_texts(inputs[0]) else torch.cat(inputs))
         parts = outputs.split([len(batch.weights) for batch in batches])
         total = outputs.new_zeros((), dtype=torch.float32)
         for term, share, batch, logits in zip(self.terms, self.weights.values(), batches, parts, strict=True):

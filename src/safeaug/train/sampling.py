@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError, check_counts, unknown
 from safeaug.core.keys import derive, uniforms
 from safeaug.train.hardware import as_input, device_of, frozen, upload
@@ -90,7 +91,9 @@ class KeepHardest:
             rows = rows.view(count, width).gather(1, self._pick(losses.view(count, width), random)).flatten()
         self.usage.add(dict(copies.ops), rows)
         origins, visits = (part.reshape(count, width)[:, : self.kept].ravel() for part in (copies.origins, visits))
-        return Batch(inputs[rows], targets[rows], weights[rows], origins, visits)
+        return Batch(
+            inputs[rows.cpu().numpy() if are_texts(inputs) else rows], targets[rows], weights[rows], origins, visits
+        )
 
     def _pick(self, losses: Tensor, random: np.ndarray) -> Tensor:
         if self.rule == "highest":

@@ -30,9 +30,11 @@ def held_out_scores(probe: Probe, fit: Fit) -> Scores:
 
 
 def against_anchor(probe: Probe, fit: Fit) -> Comparison:
-    ours, theirs = (
-        Scores(*probe.importance * np.stack(held_out_scores(probe, one))) for one in (fit, probe.anchor.fit)
-    )
+    return against(probe, fit, probe.anchor.fit)
+
+
+def against(probe: Probe, fit: Fit, control: Fit) -> Comparison:
+    ours, theirs = (Scores(*probe.importance * np.stack(held_out_scores(probe, one))) for one in (fit, control))
     return compare(ours, theirs, probe.scored.groups, squared=not probe.data.classes)
 
 

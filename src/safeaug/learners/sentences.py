@@ -1,0 +1,48 @@
+"""A frozen text encoder's vectors, under a kernel, as a probe's features."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from safeaug.core.dataset import Dataset
+from safeaug.core.policy import Policy
+from safeaug.learners.embedding import Embedding
+from safeaug.learners.network import head_state, state_of
+from safeaug.learners.probe import copies_in_a_second
+from safeaug.learners.texts import edited
+from safeaug.train.kernel import Kernel
+from safeaug.train.sentences import TextModel, probe_network
+
+MOST_LANDMARKS = 1300
+
+
+class SentenceEncoder:
+    """`embed` runs the body of `model`. The kernel's `landmarks` are labelled texts, whose labels it never sees."""
+
+    most_views = 4
+
+    def __init__(self, model: TextModel, embed: Embedding, landmarks: np.ndarray) -> None:
+        self.name, self._model, self._embed = f"kernel probe on frozen {model.name}", model, embed
+        self._kernel = Kernel.around(torch.from_numpy(embed(landmarks)))
+        self.width = self._kernel.width
+
+    @property
+    def seconds_each(self) -> float:
+        return self._embed.seconds_each
+
+    @property
+    def most_copies(self) -> int:
+        return max(copies_in_a_second(self.width), MOST_LANDMARKS)
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return self._kernel(torch.from_numpy(self._embed(inputs))).double().numpy()
+
+    def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
+        return edited(data, policy, rows, seed, view, cased=self._model.body.cased)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "text_probe", "encoder": self._model.describe(), "landmarks": len(self._kernel.landmarks)}
+
+    def state(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        return state_of(probe_network(self._model.body, self._kernel, theta.shape[1])) | head_state(theta)
