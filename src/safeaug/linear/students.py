@@ -16,9 +16,9 @@ from safeaug.linear.problem import Problem, stacked
 Solve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From targets, and the rows to do without, to ridge coefficients."""
 
-_ROUNDS = 2
+_ROUNDS = 3
 _SHARPNESS = 8  # The gap in logits between the two likeliest classes of the median unlabeled row.
-_STUDENT_PENALTY = 0.3  # Of a row's mean squared distance from the centre.
+_STUDENT_PENALTY = 1.0  # Of a row's mean squared distance from the centre.
 _FOLDS = 5, 20
 
 

@@ -26,7 +26,7 @@ from safeaug.train.published import empty_model, keep_published_names, stored_co
 
 MAX_TOKENS = 256
 _POOLING = "1_Pooling/config.json"
-_CPU_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 512
 _LONGEST_TOKEN = 32  # In characters, generously. What lies past the last token is not worth tokenising.
 
 
