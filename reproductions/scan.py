@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from safeaug.text.recombination import geca
+from safeaug.text import geca
 from safeaug.train import hardware
 
 PAD, START, END = range(3)

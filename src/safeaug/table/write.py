@@ -2,7 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -17,13 +20,14 @@ from safeaug.table.engine import augment, mixes
 from safeaug.table.files import cell_text, check_size, texts
 from safeaug.table.frames import restore
 from safeaug.table.numbers import is_numeric, numbers
-from safeaug.table.read import read_whole
+from safeaug.table.read import Whole, read_whole
 from safeaug.table.roles import ORIGIN
+from safeaug.table.rows import Rows
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
 
 _PREVIEW_ROWS, _PREVIEW_COPIES, _PREVIEW_COLUMNS, _PREVIEW_WIDTH = 5, 2, 8, 14
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_575, 16_384, 32_767
 _FORMULA = re.compile(r"'*[-=+@]")
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|-+|\+", re.IGNORECASE)
 
@@ -64,6 +68,7 @@ def write_copies(
     path: str | PathLike[str],
     *,
     copies: int = 1,
+    originals: bool = False,
     target: str | None = None,
     group: str | None = None,
     task: str = "auto",
@@ -73,27 +78,58 @@ def write_copies(
     """Write `copies` augmented copies of each training row, and return how many rows that is.
 
     The file has the table's columns in order, and last `safeaug_origin`: the source's position among the labelled
-    training rows. In a table with no labels, every row outside the val and test splits is copied.
+    training rows. In a table with no labels, every row outside the val and test splits is copied. With `originals`,
+    those rows come first, with no origin.
     """
     path = Path(path)
-    if (kind := path.suffix.lower()) not in _WRITERS:
-        raise InputError(f"cannot write a table to {path}; end its name with one of {listing(list(_WRITERS))}")
+    check_room(path)
     if not isinstance(copies, Integral) or copies < 1:
         raise InputError(f"copies must be a whole number from 1 up, got {copies!r}")
     rows = _training(data, policy, target, group, task, notes)
-    count, width = copies * len(rows.table), rows.table.shape[1] + 1
-    check_size((count, width), "the table of copies")
-    if kind == ".xlsx" and (count > _SHEET_ROWS or width > _SHEET_COLUMNS):
-        raise InputError(f"{count:,} rows of {width:,} columns do not fit in a worksheet; write a .csv or .parquet")
-    frames = rows.copies(policy, copies, seed)
-    if kind in (".csv", ".tsv"):
+    count = (copies + originals) * len(rows.table)
+    check_room(path, count, rows.table.shape[1] + 1)
+    frames: Iterable[pd.DataFrame] = chain(
+        [rows.table.assign(**{ORIGIN: ""})] * originals, rows.copies(policy, copies, seed)
+    )
+    if path.suffix.lower() in (".csv", ".tsv"):
         frames = (_as_written(frame, rows) for frame in frames)
-    table = pd.concat(list(frames), ignore_index=True).rename(columns=str)
+    write_table(frames, path)
+    return count
+
+
+def check_room(path: Path, rows: int = 0, columns: int = 0) -> None:
+    """Refuse a name that is not a table's, or a table too large for it."""
+    if (kind := path.suffix.lower()) not in _WRITERS:
+        raise InputError(f"cannot write a table to {path.name}; end its name with one of {listing(list(_WRITERS))}")
+    check_size((rows, columns), "the table of copies")
+    if kind == ".xlsx" and (rows > _SHEET_ROWS or columns > _SHEET_COLUMNS):
+        raise InputError(f"{rows:,} rows of {columns:,} columns do not fit in a worksheet; write a .csv or .parquet")
+
+
+def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write one or more frames end to end. A .csv, .tsv or .jsonl file takes each as it comes."""
     try:
-        _WRITERS[kind](table, path)
+        _WRITERS[path.suffix.lower()]((frame.rename(columns=str) for frame in frames), path)
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror or error}); choose another place") from error
-    return count
+
+
+def training_rows(whole: Whole, notes: list[str], usable: Any = True) -> tuple[pd.DataFrame, Rows]:
+    """The `usable` rows to copy, as given and as read, in the order in which `safeaug_origin` counts them."""
+    given, rows, roles, target = whole
+    labelled = np.array([label != "" for label in rows.labels or [""] * len(rows)]) & (roles != "unlabeled")
+    chosen = (labelled & (roles == "train") if labelled.any() else ~np.isin(roles, ["val", "test"])) & usable
+    if not chosen.any():
+        raise InputError("the table has no training rows to augment; mark some as train in its split column")
+    if not chosen.all():
+        notes.append(f"Copied only the {chosen.sum():,} training rows, of {len(rows):,}.")
+    rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
+    if not labelled.any() or rows.labels is None:
+        return given, replace(rows, labels=None)
+    if given[target].dtype.kind in "OU":  # Labels are written as they were read, and numbers as numbers.
+        values = numbers(pd.Series(rows.labels), ".").values
+        given[target] = values if list(map(cell_text, values.tolist())) == rows.labels else rows.labels
+    return given, rows
 
 
 def preview(data: object, policy: Policy, *, target: str | None = None, task: str = "auto", seed: int = 0) -> str:
@@ -125,47 +161,36 @@ def preview(data: object, policy: Policy, *, target: str | None = None, task: st
 def _training(
     data: object, policy: Policy, target: str | None, group: str | None, task: str, notes: list[str]
 ) -> _Training:
-    given, rows, roles, target = read_whole(data, notes, target=target, group=group, need_labels=False)
-    labelled = np.array([label != "" for label in rows.labels or [""] * len(rows)]) & (roles != "unlabeled")
-    chosen = labelled & (roles == "train") if labelled.any() else ~np.isin(roles, ["val", "test"])
-    if not chosen.any():
-        raise InputError("the table has no training rows to augment; mark some as train in its split column")
-    if mixes(policy) and not labelled.any():
-        raise InputError("mix needs the labels, to keep them true to the rows; name their column with --target")
-    if target is None:
+    whole = read_whole(data, notes, target=target, group=group, need_labels=False)
+    if whole.target is None:
         notes.append("Took every column as an input; if one holds labels, name it with --target.")
-    if not chosen.all():
-        notes.append(f"Copied only the {chosen.sum():,} training rows, of {len(rows):,}.")
-    rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
+    given, rows = training_rows(whole, notes)
     schema, labels = Schema.infer(rows.cells, notes), None
-    columns = {name: rows.cells.get(name, column).array for name, column in given.items()}
-    if labelled.any() and rows.labels is not None:
-        if mixes(policy):
-            labels = Target.infer(rows.labels, task, notes).encode(rows.labels)
-        if given[target].dtype.kind in "OU":  # Labels are written as they were read, and numbers as numbers.
-            values = numbers(pd.Series(rows.labels), ".").values
-            plain = list(map(cell_text, values.tolist())) == rows.labels
-            columns[target] = values if plain else rows.labels
-    return _Training(given, pd.DataFrame(columns), schema, schema.values(rows.cells), labels, target)
+    if mixes(policy):
+        if rows.labels is None:
+            raise InputError("mix needs the labels, to keep them true to the rows; name their column with --target")
+        labels = Target.infer(rows.labels, task, notes).encode(rows.labels)
+    table = pd.DataFrame({name: rows.cells.get(name, column).array for name, column in given.items()})
+    return _Training(given, table, schema, schema.values(rows.cells), labels, whole.target)
 
 
 def _as_written(copy: pd.DataFrame, rows: _Training) -> pd.DataFrame:
-    """Every cell as text. An untouched number keeps its spelling, if that reads the same in any file."""
-    columns = {}
+    """An untouched number keeps its spelling, if that reads the same in any file."""
+    columns = dict(copy.items())
     for name, column in copy.items():
-        cells = texts(column)
         if is_numeric(column) and name != ORIGIN and not is_numeric(rows.given[name]):
-            pairs = zip(cells, texts(rows.given[name]), strict=True)
-            cells = [old if not new or (_is_float(old) and float(old) == float(new)) else new for new, old in pairs]
-        columns[name] = cells if is_numeric(column) else list(map(_guarded, cells))
-    return pd.DataFrame(columns, dtype=object)
+            pairs = zip(texts(column), texts(rows.given[name]), strict=True)
+            columns[name] = [
+                old if not new or (_is_float(old) and float(old) == float(new)) else new for new, old in pairs
+            ]
+    return pd.DataFrame(columns)
 
 
 def _is_float(cell: str) -> bool:
     return bool(_PLAIN.fullmatch(cell) and cell.strip("+-"))
 
 
-def _guarded(cell: str) -> str:
+def guarded(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula. `locate` takes it off again."""
     return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN.fullmatch(cell) else cell
 
@@ -203,16 +228,31 @@ def _records(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     return zip(*columns, strict=True)
 
 
-def _json_lines(table: pd.DataFrame, path: Path) -> None:
+def _delimited(separator: str, frames: Iterable[pd.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, frame in enumerate(frames):
+            cells = {
+                guarded(name): texts(column) if is_numeric(column) else list(map(guarded, texts(column)))
+                for name, column in frame.items()
+            }
+            pd.DataFrame(cells, dtype=object).to_csv(file, sep=separator, index=False, header=not number)
+
+
+def _json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
     """Not by pandas, which rounds floats to 15 digits."""
-    names = list(table)
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(
-            json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n" for row in _records(table)
-        )
+        for frame in frames:
+            records = (dict(zip(frame.columns, row, strict=True)) for row in _records(frame))
+            file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
-def _workbook(table: pd.DataFrame, path: Path) -> None:
+def _joined(frames: Iterable[pd.DataFrame], path: Path) -> pd.DataFrame:
+    table = pd.concat(list(frames), ignore_index=True)
+    check_room(path, *table.shape)
+    return table
+
+
+def _workbook(frames: Iterable[pd.DataFrame], path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -223,18 +263,22 @@ def _workbook(table: pd.DataFrame, path: Path) -> None:
         text.data_type = "s"  # Otherwise "=..." is stored as a formula.
         return text
 
+    table = _joined(frames, path)
+    rows = [list(table), *_records(table)]
+    if any(isinstance(value, str) and len(value) > _SHEET_CHARACTERS for row in rows for value in row):
+        raise InputError(f"a worksheet's cell holds at most {_SHEET_CHARACTERS:,} characters; write a .csv or .parquet")
     with path.open("wb") as file:
         book = Workbook(write_only=True)
         sheet = book.create_sheet()
-        for row in (list(table), *_records(table)):
+        for row in rows:
             sheet.append(list(map(cell, row)))
         book.save(file)
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
-    ".csv": lambda table, path: table.rename(columns=_guarded).to_csv(path, index=False),
-    ".tsv": lambda table, path: table.rename(columns=_guarded).to_csv(path, index=False, sep="\t"),
+_WRITERS: dict[str, Callable[[Iterable[pd.DataFrame], Path], None]] = {
+    ".csv": partial(_delimited, ","),
+    ".tsv": partial(_delimited, "\t"),
     ".jsonl": _json_lines,
-    ".parquet": lambda table, path: _storable(table).to_parquet(path, index=False),
+    ".parquet": lambda frames, path: _storable(_joined(frames, path)).to_parquet(path, index=False),
     ".xlsx": _workbook,
 }

@@ -31,6 +31,8 @@ class Layout:
     separator: str = "\t"
     token: int = 0
     tag: int = -1
+    universal: bool = False
+    """Whether the columns are the ten of CoNLL-U."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Sentence:
 
     @property
     def tags(self) -> list[str]:
-        return [row[self.layout.tag] for row in self.words]
+        """All O in a file of tokens alone."""
+        return [row[self.layout.tag] if len(row) > 1 else "O" for row in self.words]
 
 
 def is_conll(path: str | PathLike[str]) -> bool:
@@ -63,8 +66,8 @@ def is_conll(path: str | PathLike[str]) -> bool:
 def read_conll(path: str | PathLike[str]) -> list[Sentence]:
     """The sentences of a file whose columns are parted by tabs, or else by spaces.
 
-    The token is in the first column, or in the second if the first numbers the lines. The tag is in the last column
-    with tags such as B-PER; without one, in CoNLL-U's UPOS, or else in the last column.
+    The token is in the first column, or in the second if the first numbers the lines. The tag is CoNLL-U's UPOS, or
+    else in the last column that has tags such as B-PER, or else in the last column.
     """
     path = Path(path).expanduser()
     lines = [line.rstrip(" \t") for line in _text(path).split("\n")]
@@ -129,4 +132,5 @@ def _layout(sentences: list[tuple[Row, ...]], separator: str) -> Layout:
     width = len(rows[0])
     token = int(width > 2 and all(_NUMBER.fullmatch(row[0]) for row in rows))
     entities = (at for at in range(width - 1, token, -1) if any(_ENTITY.match(row[at]) for row in rows))
-    return Layout(separator, token, _UPOS if token and width == _UNIVERSAL_WIDTH else next(entities, -1))
+    universal = bool(token) and width == _UNIVERSAL_WIDTH
+    return Layout(separator, token, _UPOS if universal else next(entities, -1), universal)

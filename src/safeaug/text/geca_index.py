@@ -98,6 +98,7 @@ def _with_possible_twin(texts: Iterable[str], tokens: int) -> list[str]:
 def _fragments(text: str, spans: list[str], most: int) -> Iterator[tuple[Fragment, str]]:
     """Each fragment of the text, with its template. A pair's fragment must leave a hole on both sides."""
     left, paired, _ = text.partition(SEPARATOR)
+    level: list[tuple[Fragment, str, int]]
     level = [((span,), text.replace(span, HOLES[0]), at) for at, span in enumerate(spans) if span in left]
     for size in range(1, most + 1):
         yield from ((fragment, holed) for fragment, holed, _ in level if not paired or _both_sides(holed))
@@ -119,12 +120,12 @@ def _both_sides(template: str) -> bool:
 def _interchangeable(fragments: Iterable[tuple[Fragment, str]], window: int | None) -> list[frozenset[Fragment]]:
     """The distinct sets of fragments that share an environment."""
     first: dict[object, Fragment] = {}
-    shared = defaultdict(set)
+    shared = defaultdict[object, set[Fragment]](set)
     for fragment, template in fragments:
         environment = _windows(template, window) if window else template
         if (earlier := first.setdefault(environment, fragment)) != fragment:
             shared[environment].update((earlier, fragment))
-    # If all agree in one span, the same swaps are found without that span.
+    # If all agree in one span, the same swaps are found without it, unless they leave a pair's side as it was.
     return [
         group
         for group in dict.fromkeys(map(frozenset, shared.values()))
