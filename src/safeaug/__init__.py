@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from safeaug.jobs.demo import demo
     from safeaug.jobs.fit import fit
     from safeaug.jobs.run import Run, evaluate, load, predict
+    from safeaug.jobs.search import search
+    from safeaug.searches.sequences import Sequences
     from safeaug.verdicts.ensemble import ensemble_scores
 
 __all__ = [
     "InputError",
     "Policy",
     "Run",
+    "Sequences",
     "Stage",
     "Step",
     "audit",
@@ -34,6 +37,7 @@ __all__ = [
     "load",
     "predict",
     "preview",
+    "search",
     "table",
     "train",
 ]
@@ -46,6 +50,8 @@ _HOMES = {
     "jobs.demo": ("demo",),
     "jobs.fit": ("fit",),
     "jobs.run": ("Run", "evaluate", "load", "predict"),
+    "jobs.search": ("search",),
+    "searches.sequences": ("Sequences",),
     "verdicts.ensemble": ("ensemble_scores",),
 }
 

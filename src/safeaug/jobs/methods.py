@@ -1,4 +1,4 @@
-"""The `method` and `robust` options: which training methods are named, with what options. Nothing slow is imported."""
+"""The `method` and `robust` options: which methods are named, with what options. Nothing slow is imported."""
 
 from __future__ import annotations
 
@@ -20,9 +20,7 @@ class Option(NamedTuple):
 
     def read(self, name: str, text: str) -> Any:
         if self.words:
-            if text not in self.words:
-                raise unknown(name, text, self.words)
-            return text
+            return _spelt(name, text, self.words)
         number, whole = _number(text), isinstance(self.default, int)
         if not self.low <= number <= self.high or (whole and number % 1):
             kind = "a whole number" if whole else "a number"
@@ -60,6 +58,30 @@ AUGMENTERS: dict[str, dict[str, Option]] = {
         "kept": Option(1, 1, 64),
         "rule": Option("highest", words=("highest", "proportional", "random")),
     },
+}
+_ADVERSARY = {"copies": Option(8, 2, 64), "rate": Option(0.03, 0, 1), "entropy": Option(0.05, 0, 100)}
+_TRIALS = {"trials": Option(5000, 1, 100_000)}
+SEARCHES: dict[str, dict[str, Option]] = {
+    "random": _TRIALS,
+    "randaugment": {"trials": Option(150, 1, 100_000)},
+    "autoaugment": {**_TRIALS, "rate": Option(0.05, 0, 1)},
+    "fast_autoaugment": {
+        "trials": Option(1000, 1, 100_000),
+        "sampler": Option("tpe", words=("tpe", "gp")),
+        "folds": Option(5, 1, 5),
+        "subpolicies": Option(5, 1, 25),
+        "loss": Option("mean", words=("mean", "best")),
+    },
+    "tanda": {
+        **_TRIALS,
+        "generator": Option("mean_field", words=("mean_field", "recurrent")),
+        "length": Option(4, 1, 20),
+        "level": Option(0.5, 0.01, 1),
+        "distance": Option(1.0, 0, 1000),
+        "entropy": Option(0.3, 0, 100),
+        "rate": Option(0.02, 0, 1),
+    },
+    "adversarial_autoaugment": {**_TRIALS, **_ADVERSARY},
 }
 _ALL = POOL_USES | ATTACKS | AUGMENTERS
 _ROBUST_SELF_TRAINING = "robust_self_training"
@@ -130,11 +152,11 @@ class Methods:
                 parts["self_training"], name = {}, "adversarial"
             if name in parts:
                 raise InputError(f"the method {name} is named twice")
-            parts[name] = _options(name, options)
+            parts[name] = _options(name, options, _ALL[name])
         threat = None if robust is None else Threat.parse(robust)
         if threat is not None and not parts.keys() & ATTACKS:
             name = "worst_of_k" if threat.kind == "rotation" else "adversarial"
-            parts[name] = _options(name, "")
+            parts[name] = _options(name, "", _ALL[name])
         for group in (POOL_USES, ATTACKS, ("mixup", "cutmix")):
             hint = ". For robust self-training with another attack, join self_training to it" * (
                 group is ATTACKS and "self_training" in parts
@@ -180,15 +202,44 @@ class Methods:
         return names.replace("self_training+adversarial", _ROBUST_SELF_TRAINING)
 
     def __str__(self) -> str:
-        def spelt(name: str) -> str:
-            changed = (f"{key}={value}" for key, value in self.parts[name].items() if value != _ALL[name][key].default)
-            return f"{name}:{','.join(changed)}".removesuffix(":")
-
-        return "+".join(spelt(name) for name in self.parts if name != "plain" or not self.additions)
+        names = (name for name in self.parts if name != "plain" or not self.additions)
+        return "+".join(_written(name, self.parts[name], _ALL[name]) for name in names)
 
 
-def _options(method: str, text: str) -> dict[str, Any]:
-    known = _ALL[method]
+class Search(NamedTuple):
+    """A named search with all its options."""
+
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def parse(cls, text: str) -> Search:
+        """
+        >>> str(Search.parse("Fast-AutoAugment: sampler=GP, folds=5"))
+        'fast_autoaugment:sampler=gp'
+        """
+        spelt, _, options = "".join(str(text).lower().split()).partition(":")
+        name = _spelt("search method", spelt, tuple(SEARCHES))
+        return cls(name, _options(name, options, SEARCHES[name]))
+
+    def __str__(self) -> str:
+        return _written(self.name, self.options, SEARCHES[self.name])
+
+
+def _spelt(kind: str, text: str, words: tuple[str, ...]) -> str:
+    """The one of `words` that `text` is, but for hyphens and underscores."""
+    for word in words:
+        if word.replace("_", "") == re.sub("[-_]", "", text):
+            return word
+    raise unknown(kind, text, words)
+
+
+def _written(method: str, options: dict[str, Any], known: dict[str, Option]) -> str:
+    changed = (f"{key}={value}" for key, value in options.items() if value != known[key].default)
+    return f"{method}:{','.join(changed)}".removesuffix(":")
+
+
+def _options(method: str, text: str, known: dict[str, Option]) -> dict[str, Any]:
     options = {key: option.default for key, option in known.items()}
     for entry in filter(None, text.split(",")):
         key, _, value = entry.partition("=")

@@ -15,6 +15,7 @@ from safeaug.core.errors import InputError, listing
 
 FORMAT_VERSION = 1
 RUN_FILES = ("model.safetensors", "policy.json", "report.html", "result.json")
+SEARCH_STATE = "search.safetensors"
 
 _FORBIDDEN = r"[\x00-\x1f/\\]|^\.+" + (r'|[:*?"<>|]|[. ]+$' if os.name == "nt" else "")
 _MODEL_KEYS = {"architecture", "format", "temperature", "integer_labels"}
@@ -51,6 +52,10 @@ def check_new(path: Path) -> None:
 def run_folder(out: Place | None, name: str) -> Iterator[Path]:
     """The folder for a new run: `out`, or the first free `runs/<name>-<number>`. It is removed if it stays empty."""
     check_writable(Path(out or "runs"))
+    if out and Path(out, SEARCH_STATE).exists():
+        raise InputError(
+            f"{out} holds a search, which is left as it is; --resume goes on with it, or choose another --out"
+        )
     if out and (held := [file for file in RUN_FILES if Path(out, file).exists()]):
         raise InputError(f"{out} already holds a run ({', '.join(held)}), which is left as it is; choose another --out")
     folder, made = Path(out or ""), False

@@ -1,0 +1,58 @@
+"""A search's report: one HTML file that needs no network and runs no script."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from safeaug.core.dataset import Dataset
+from safeaug.report import examples, search_words, words
+from safeaug.report.forest import Axis
+
+_WIDTH, _HEIGHT = 600, 160
+_SMOOTHED = 8  # The trend averages this share of the points.
+
+
+def render(result: dict[str, Any], policy: Any, data: Dataset, format: Any, folder: Path) -> str:
+    """The page for `result`. `policy` is anything that is called as one, and is shown on a few examples of `data`."""
+    search, modality, regression = result["search"], result["data"]["modality"], not data.classes
+    measured = {key: search["check"][key] for key in ("test", "held_out") if key in search["check"]}
+    environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True, undefined=StrictUndefined)
+    environment.filters.update(
+        count="{:,}".format, signed=words.signed, error=partial(words.error, regression=regression)
+    )
+    return environment.get_template("search.html").render(
+        result=result,
+        search=search,
+        method=search_words.METHODS[search["method"]],
+        rivals=search_words.RIVALS,
+        conclusion=search_words.conclusion(result),
+        noun=words.NOUNS[modality],
+        regression=regression,
+        measured=measured,
+        axis=Axis.covering([one[name]["found"] for one in measured.values() for name in ("trivial", "none")]),
+        curve=_curve(np.array(search["progress"])),
+        ops=sorted(search["ops"], key=lambda op: -op["usage"]),
+        most_used=max(max(op["usage"], op["start"]) for op in search["ops"]),
+        shown=examples.shower(modality, data, format)(policy, 3),
+        functions=not hasattr(policy, "stages"),
+        folder=folder.as_posix(),
+        quoted=shlex.quote(folder.as_posix()),
+    )
+
+
+def _curve(scores: np.ndarray) -> dict[str, Any]:
+    """SVG points for the scores and for their moving mean, with the ends of the scale."""
+    across = np.linspace(0, _WIDTH, len(scores))
+    heights = _HEIGHT * (scores.max() - scores) / (np.ptp(scores) or 1)
+    window = np.ones(1 + 2 * (len(scores) // _SMOOTHED // 2))
+    trend = np.convolve(heights, window, "same") / np.convolve(np.ones(len(scores)), window, "same")
+    return {
+        "dots": list(zip(across.round(1).tolist(), heights.round(1).tolist(), strict=True)),
+        "trend": " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, trend, strict=True)),
+        "low": f"{scores.min():.3g}",
+        "high": f"{scores.max():.3g}",
+    }
