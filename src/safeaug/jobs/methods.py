@@ -59,7 +59,7 @@ AUGMENTERS: dict[str, dict[str, Option]] = {
         "rule": Option("highest", words=("highest", "proportional", "random")),
     },
 }
-_ADVERSARY = {"copies": Option(8, 2, 64), "rate": Option(0.03, 0, 1), "entropy": Option(0.05, 0, 100)}
+_ADVERSARY = {"copies": Option(8, 2, 64), "rate": Option(0.03, 0, 1), "entropy": Option(0.1, 0, 100)}
 _TRIALS = {"trials": Option(5000, 1, 100_000)}
 SEARCHES: dict[str, dict[str, Option]] = {
     "random": _TRIALS,
