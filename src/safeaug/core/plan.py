@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from safeaug.core.errors import InputError
-from safeaug.core.keys import derive, uniforms
+from safeaug.core.keys import _GOLDEN, _MASK, _mix, derive, uniforms
 
 NOTHING = -1
 SPARE = 6
+
+Turn = tuple[str, list[tuple[int, float, float]]]
+"""An op, and for each example that drew it: its row, its magnitude and its first spare number."""
 
 
 class _Stage(Protocol):
@@ -54,20 +58,54 @@ class Sampler:
         self.depth = sum(rows.shape[1] for _, rows in self._stages)
         op, self._low, self._span, self._probability = np.array(table).T.copy()
         self._op = op.astype(np.intp)
+        self._lists = [
+            (bounds[:-1].tolist(), [[table[row] for row in choice] for choice in rows]) for bounds, rows in self._stages
+        ]
 
     def draw(self, count: int, *, seed: int | None, epoch: int = 0, index: Any = 0, view: int = 0) -> Draws:
         """Draw for `count` examples; the keywords are those of calling a policy."""
-        try:
-            key = secrets.randbits(63) if seed is None else derive(seed, epoch, view)
-        except TypeError:
-            raise InputError(f"seed, epoch and view must be integers, got {seed!r}, {epoch!r} and {view!r}") from None
-        stages = len(self._stages)
+        key, stages = _key(seed, epoch, view), len(self._stages)
         random = uniforms(key, _examples(index, count), stages + self.depth * (2 + SPARE))
         picks = [rows[bounds.searchsorted(random[:, at], "right")] for at, (bounds, rows) in enumerate(self._stages)]
         row = np.concatenate(picks, axis=1) if picks else np.zeros((count, 0), dtype=np.intp)
         random = random[:, stages:].reshape(count, self.depth, 2 + SPARE)
         op = np.where(random[..., 0] < self._probability[row], self._op[row], NOTHING)
         return Draws(op, self._low[row] + self._span[row] * random[..., 1], random[..., 2:])
+
+    def turns(self, count: int, *, seed: int | None, epoch: int = 0, index: Any = 0, view: int = 0) -> Iterator[Turn]:
+        """The draws of `draw`, position by position and op by op, for ops that work on Python objects."""
+        if count == 1 and type(index) is int:
+            yield from self._lone_turns(_key(seed, epoch, view), index)
+            return
+        draws = self.draw(count, seed=seed, epoch=epoch, index=index, view=view)
+        for ops, magnitudes, spares in zip(draws.op.T, draws.magnitude.T, draws.spare[..., 0].T, strict=True):
+            for code in sorted(set(ops.tolist()) - {NOTHING}):
+                rows = np.flatnonzero(ops == code)
+                drawn = zip(rows.tolist(), magnitudes[rows].tolist(), spares[rows].tolist(), strict=True)
+                yield self.ops[code], list(drawn)
+
+    def _lone_turns(self, key: int, example: int) -> Iterator[Turn]:
+        """The same for one example, without NumPy, whose calls would cost more than editing a sentence does."""
+        first = example * (len(self._stages) + self.depth * (2 + SPARE))
+        slot = first + len(self._stages)
+        for at, (bounds, choices) in enumerate(self._lists):
+            for op, low, span, probability in choices[bisect(bounds, _uniform(key, first + at)) if bounds else 0]:
+                if probability == 1 or _uniform(key, slot) < probability:
+                    magnitude = low + (span and span * _uniform(key, slot + 1))
+                    yield self.ops[op], [(0, magnitude, _uniform(key, slot + 2))]
+                slot += 2 + SPARE
+
+
+def _key(seed: int | None, epoch: int, view: int) -> int:
+    try:
+        return secrets.randbits(63) if seed is None else derive(seed, epoch, view)
+    except TypeError:
+        raise InputError(f"seed, epoch and view must be integers, got {seed!r}, {epoch!r} and {view!r}") from None
+
+
+def _uniform(key: int, counter: int) -> float:
+    """One of the numbers of `uniforms`."""
+    return (_mix((counter * _GOLDEN + key) & _MASK) >> 11) * 2.0**-53
 
 
 def _examples(index: Any, count: int) -> np.ndarray:

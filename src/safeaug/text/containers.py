@@ -72,9 +72,13 @@ def _like(container: Any, items: list[Any]) -> Any:
         return items[0]
     if isinstance(container, tuple):
         return tuple(items)
-    if not isinstance(container, np.ndarray):
-        dtype = "category" if container.dtype == "category" else container.dtype  # The old categories would not do.
-        return type(container)(items, index=container.index, name=container.name, dtype=dtype)
-    if container.dtype == object:
-        return np.fromiter(items, dtype=object, count=len(items))
-    return np.array(items, dtype=str if container.dtype.kind == "U" else container.dtype)
+    if isinstance(container, np.ndarray):
+        if container.dtype.kind == "O":
+            return np.fromiter(items, dtype=object, count=len(items))
+        return np.array(items, dtype=container.dtype if container.dtype.kind == "T" else str)  # A copy may be longer.
+    import pandas as pd
+
+    dtype = "category" if container.dtype == "category" else container.dtype  # The old categories would not do.
+    if isinstance(container, pd.Series):
+        return pd.Series(items, index=container.index, name=container.name, dtype=dtype)
+    return pd.Index(items, dtype=dtype) if isinstance(container, pd.Index) else pd.array(items, dtype=dtype)

@@ -59,7 +59,7 @@ BLAME = _set("""
     evil mean dangerous dirty sick hate despise dislike detest blame criticize complain pain misery failure disaster
     mess waste trash garbage despair harm ruin worsen
 """)
-# On each line, a word on one side of the bar never replaces a word on the other.
+# On each line, a word never replaces one from across a bar.
 _SIDES = """
     big large huge enormous giant | small little tiny
     long tall | short brief
@@ -124,5 +124,10 @@ _SIDES = """
     upload upgrade | download downgrade
     incoming | outgoing
     horizontal | vertical
+    minute | hour hourly | day daily | week weekly | month monthly | year yearly annual | decade | century
+    monday | tuesday | wednesday | thursday | friday | saturday | sunday
+    black | white | red | green | blue | yellow | grey gray | brown | pink | purple | orange
+    inch | foot feet | yard | mile | meter metre | kilometer kilometre
+    dollar | euro | pound | cent
 """
 SIDES = ((PRAISE, BLAME), *(tuple(map(_set, line.split("|"))) for line in _SIDES.strip().splitlines()))

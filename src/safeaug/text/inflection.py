@@ -2,6 +2,8 @@
 
 import re
 
+from safeaug.text.tokens import Memo
+
 ENDINGS = ("s", "ed", "ing", "er", "est", "ly")
 _CONSONANT_Y = re.compile(r"[^aeiou]y$")
 _CLASS = re.compile(r"(?<=...)(?:(?<![siu])s|ed|ing|ly|est|)$")
@@ -20,19 +22,23 @@ def inflect(stem: str, ending: str) -> str:
     return stem + ending
 
 
-def stems(word: str, ending: str) -> list[str]:
-    """Whatever gives `word` with that ending, be it a word or not."""
-    if not word.endswith(ending):
-        return []
-    rest = word.removesuffix(ending)
-    guesses = dict.fromkeys((rest, rest + "e", rest[:-1], rest[:-1] + "y", rest[:-2] + "y"))
-    return [stem for stem in guesses if len(stem) > 1 and inflect(stem, ending) == word]
+def stems(word: str) -> list[tuple[str, str]]:
+    """Every stem and ending that give `word`, be the stem a word or not."""
+    found = []
+    for ending in filter(word.endswith, ENDINGS):
+        rest = word.removesuffix(ending)
+        guesses = dict.fromkeys((rest, rest + "e", rest[:-1], rest[:-1] + "y", rest[:-2] + "y"))
+        found += [(stem, ending) for stem in guesses if len(stem) > 1 and inflect(stem, ending) == word]
+    return found
 
 
-def roots(word: str) -> frozenset[str]:
+def _roots(word: str) -> frozenset[str]:
     """`word`, and whatever it might be a regular form of."""
-    found = {word, *(stem for ending in ENDINGS for stem in stems(word, ending))}
-    return frozenset(found | {stem[:-1] for stem in found - {word} if stem[-1] == stem[-2]})
+    found = [stem for stem, _ in stems(word)]
+    return frozenset([word, *found, *(stem[:-1] for stem in found if stem[-1] == stem[-2])])
+
+
+ROOTS = Memo(_roots)
 
 
 def ending_of(word: str) -> str:

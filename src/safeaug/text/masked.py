@@ -21,9 +21,10 @@ from safeaug.text.wordnet import WordNet
 
 WINDOW = 64
 """A longer text is read in runs of this many tokens."""
-MIN_COSINE = 0.25
+_MIN_COSINE = 0.28
 _LIKENESS = 20.0  # What a cosine of 1 with the old word adds to a new word's logit.
-_CANDIDATES = 24
+_CANDIDATES = 48
+_TEMPERATURE = 0.5
 _MAX_PIECES = 512
 _PIECES_A_BATCH = 1024
 
@@ -49,9 +50,8 @@ class MaskedModel:
             raise ValueError("its tokenizer has no mask token")
         self._limit = min(_MAX_PIECES, getattr(model.config, "max_position_embeddings", _MAX_PIECES) - 2)
         ids, matrix = read_model(folder)
-        self.vectors = Vectors(list(ids), matrix, wordnet)
+        self.vectors = Vectors(list(ids), matrix, wordnet, _MIN_COSINE)
         self._ids = torch.tensor([ids[word] for word in self.vectors.words])
-        self._unit = torch.from_numpy(self.vectors.unit).to(self._model.dtype)
         self._lock = Lock()
 
     def guesses(
@@ -59,8 +59,8 @@ class MaskedModel:
     ) -> list[tuple[Blank, list[str]]]:
         """For each of the sentences' `places`, likely words in the order of a draw without replacement.
 
-        The places of a window are masked together, so it costs one pass. Unless they are `gaps`, words like the
-        hidden one are favoured and unlike ones dropped, since the context alone seldom holds the meaning.
+        The places of a window are masked together, so it costs one pass. Unless they are `gaps`, the choice is among
+        words like the hidden one, since the context alone seldom holds the meaning.
         """
         windows = [window for pair in zip(batch, places, strict=True) for window in self._windows(*pair, gaps)]
         if not windows:
@@ -71,14 +71,18 @@ class MaskedModel:
             for group in _similar_lengths(rows):
                 # A window of very long tokens is cut short, and loses its last masks.
                 blanks = [b for i in group for b in windows[i][1][: rows[i].count(self._tokenizer.mask_token_id)]]
-                scores = self._logits([rows[i] for i in group])
-                if not gaps:
-                    cosines = self._unit[[self.vectors.rows[s.key(at)] for s, at in blanks]] @ self._unit.T
-                    scores = scores.add_(cosines, alpha=_LIKENESS).masked_fill_(cosines < MIN_COSINE, -torch.inf)
-                top = scores.topk(min(_CANDIDATES, len(self._ids)))
-                found.update(zip(blanks, zip(top.indices.tolist(), top.values.tolist(), strict=True), strict=True))
+                for blank, logits in zip(blanks, self._logits([rows[i] for i in group]), strict=True):
+                    found[blank] = self._likeliest(logits) if gaps else self._alike(logits, blank)
         asked = (blank for _, blanks in windows for blank in blanks if blank in found)
         return [(blank, self._drawn(blank.sentence, *found[blank])) for blank in asked]
+
+    def _likeliest(self, logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        top = logits[self._ids].topk(min(_CANDIDATES, len(self._ids)))
+        return top.indices.numpy(), top.values.float().numpy()
+
+    def _alike(self, logits: Tensor, blank: Blank) -> tuple[np.ndarray, np.ndarray]:
+        rows, cosines = self.vectors.near[blank.sentence.key(blank.at)]
+        return rows, logits[self._ids[rows]].float().numpy() + _LIKENESS * cosines
 
     def _windows(self, sentence: Sentence, places: list[int], gaps: bool) -> Iterator[tuple[str, list[Blank]]]:
         mask, runs = self._tokenizer.mask_token, defaultdict(list)
@@ -92,19 +96,19 @@ class MaskedModel:
             yield " ".join(tokens).encode(errors="replace").decode(), [Blank(sentence, at) for at in run]
 
     def _logits(self, rows: list[list[int]]) -> Tensor:
-        """(masks, words). The output layer, a third of the model, runs at the masks alone."""
+        """(masks, vocabulary). The output layer, a third of the model, runs at the masks alone."""
         ids = pad_sequence(list(map(torch.tensor, rows)), True, self._tokenizer.pad_token_id or 0)
         seen = torch.arange(ids.shape[1]) < torch.tensor(list(map(len, rows)))[:, None]
         masks = ids == self._tokenizer.mask_token_id
         with self._model.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: inputs[0][masks]):
             logits = self._model(input_ids=ids, attention_mask=seen).logits
-        return (logits[masks] if logits.ndim == 3 else logits)[:, self._ids].float()
+        return logits[masks] if logits.ndim == 3 else logits  # A few models bypass that layer.
 
-    def _drawn(self, sentence: Sentence, rows: list[int], scores: list[float]) -> list[str]:
+    def _drawn(self, sentence: Sentence, rows: np.ndarray, scores: np.ndarray) -> list[str]:
         """Gumbel's trick. The noise goes by the word and not by its rank, which rounding could change."""
-        noise = uniforms(sentence.below(1 << 63), np.array(rows), 1)[:, 0]
-        keys = np.log(-np.log(noise)) - scores
-        return [self.vectors.words[rows[at]] for at in np.argsort(keys).tolist() if scores[at] > -np.inf]
+        noise = uniforms(sentence.below(1 << 63), rows, 1)[:, 0]
+        order = np.argsort(np.log(-np.log(noise)) - scores / _TEMPERATURE)
+        return [self.vectors.words[row] for row in rows[order].tolist()]
 
 
 def _similar_lengths(rows: list[list[int]]) -> Iterator[list[int]]:

@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 
 from safeaug.text.english import SIDES
-from safeaug.text.inflection import roots
+from safeaug.text.inflection import ROOTS
 from safeaug.text.tokens import Memo
 from safeaug.text.wordnet import WordNet
 
 _NEGATED = re.compile(r"(?:un|in|im|il|ir|dis|non|mis|anti|de|ab|a(?=[^aeiou].{4}))-?(.{3,})|(.{3,})less(?:ly|ness)?")
+_DENIES = re.compile(r"^(un(?!der|i[^mn])|non)|..less(ly|ness)?$")
 _OPPOSED: dict[str, set[str]] = defaultdict(set)
 for _group in SIDES:
     for _side in _group:
@@ -24,7 +25,6 @@ def _opposites(word: str) -> frozenset[str]:
     return frozenset(found)
 
 
-ROOTS = Memo(roots)
 _OPPOSITES = Memo(_opposites)
 
 
@@ -38,5 +38,5 @@ def opposed(one: str, other: str, wordnet: WordNet | None) -> bool:
 
 
 def judges(word: str) -> bool:
-    """Whether a word is among the commonest of praise or blame."""
-    return any(not side.isdisjoint(ROOTS[word]) for side in SIDES[0])
+    """Whether a word praises, blames or denies, as far as its affixes and the built-in list tell."""
+    return bool(_DENIES.search(word)) or any(not side.isdisjoint(ROOTS[word]) for side in SIDES[0])

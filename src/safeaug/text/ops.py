@@ -1,16 +1,16 @@
 """The text ops. Each edits a batch of sentences in place, and finds in `Words` where its new words come from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, islice
+from itertools import chain, islice
 
 from safeaug.core.op import Kind, Op
 from safeaug.core.words import Words
 from safeaug.text import sources
-from safeaug.text.english import FILLERS
+from safeaug.text.inflection import ROOTS
 from safeaug.text.opposites import opposed
 from safeaug.text.sentence import Sentence
 from safeaug.text.tfidf import weights
-from safeaug.text.tokens import ADDRESS, FREE, KINDS, PROTECTED, STOP, TOKENS, is_content
+from safeaug.text.tokens import ADDRESS, FREE, KINDS, PROTECTED, STOP, TOKENS
 from safeaug.text.typos import mistype
 
 Batch = Sequence[Sentence]
@@ -31,20 +31,20 @@ def _op(done: str, kind: Kind = "graded") -> Callable[[Emit], Emit]:
     return register
 
 
-def _choices(sentence: Sentence, find: Callable[[Sentence, int], list[str]]) -> Iterator[tuple[int, str]]:
-    """Content words in a random order, each with one of the words that `find` offers for it."""
+def _choices(sentence: Sentence, find: Callable[[Sentence, int], list[str]]) -> list[tuple[int, str]]:
+    """Up to `sentence.count` places of content words, each with one of the words that `find` offers for it."""
+    chosen = []
     for at in sentence.shuffled(sentence.content()):
-        if offered := find(sentence, at):
-            start = sentence.below(len(offered))
-            for new in offered[start:] + offered[:start]:
-                if sentence.admits(new, at):
-                    yield at, new
-                    break
+        if offered := [new for new in find(sentence, at) if sentence.admits(new, at)]:
+            chosen.append((at, offered[sentence.below(len(offered))]))
+            if len(chosen) == sentence.count:
+                break
+    return chosen
 
 
 def _replace(batch: Batch, find: Callable[[Sentence, int], list[str]]) -> None:
     for sentence in batch:
-        for at, new in list(islice(_choices(sentence, find), sentence.count)):
+        for at, new in _choices(sentence, find):
             sentence.replace(at, new)
 
 
@@ -55,18 +55,13 @@ def synonym(batch: Batch, words: Words) -> None:
 
 @_op("replaced by their neighbours")
 def embedding(batch: Batch, words: Words) -> None:
-    vectors = sources.vectors(words.vectors, words.synonyms)
-    vectors.prepare(sentence.key(at) for sentence in batch for at in sentence.content())
-    _replace(batch, lambda sentence, at: vectors.neighbours[sentence.key(at)])
+    _replace(batch, sources.vectors(words.vectors, words.synonyms).substitutes)
 
 
 @_op("replaced by a masked model")
 def contextual(batch: Batch, words: Words) -> None:
     model = sources.masked_model(words.masked_model, words.synonyms)
-    places = [
-        list(islice((at for at in one.shuffled(one.content()) if model.vectors.replaceable(one.key(at))), one.count))
-        for one in batch
-    ]
+    places = [[at for at, _ in _choices(sentence, model.vectors.substitutes)] for sentence in batch]
     for (sentence, at), guesses in model.guesses(batch, places, gaps=False):
         for new in guesses:
             if model.vectors.stands_for(sentence.key(at), new) and sentence.admits(new, at):
@@ -93,10 +88,7 @@ def tfidf(batch: Batch, words: Words) -> None:
 def insert(batch: Batch, words: Words) -> None:
     find = sources.thesaurus(words.synonyms).synonyms
     for sentence in batch:
-        found = list(islice(_choices(sentence, find), sentence.count))
-        for at, (like, new) in zip(
-            sentence.shuffled(sentence.openings()), islice(cycle(found), sentence.count), strict=False
-        ):
+        for (like, new), at in zip(_choices(sentence, find), sentence.shuffled(sentence.openings()), strict=False):
             sentence.insert(at, new, like)
 
 
@@ -106,12 +98,16 @@ def contextual_insert(batch: Batch, words: Words) -> None:
     batch = [sentence for sentence in batch if not sentence.tags_each_word]
     places = [list(islice(one.shuffled(one.openings()), one.count)) for one in batch]
     for (sentence, at), guesses in model.guesses(batch, places, gaps=True):
-        beside = sentence.key(at - 1), sentence.key(at)
-        for new in guesses:
-            harmless = new in FILLERS or (is_content(new) and model.vectors.neutral(new))
-            if harmless and new not in beside and sentence.admits(new, at):
-                sentence.insert(at, new)
-                break
+        beside = ROOTS[sentence.key(at - 1)] | ROOTS[sentence.key(at)]
+        harmless = (new for new in guesses if sentence.admits(new, at) and beside.isdisjoint(ROOTS[new]))
+        # An adverb adds the least to what is said.
+        if new := _first(filter(model.vectors.neutral, harmless), preferring=model.vectors.is_adverb):
+            sentence.insert(at, new)
+
+
+def _first(words: Iterator[str], preferring: Callable[[str], bool]) -> str:
+    first = next(words, "")
+    return first and next(filter(preferring, chain([first], words)), first)
 
 
 @_op("swapped in pairs")

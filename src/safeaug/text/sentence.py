@@ -15,6 +15,7 @@ from safeaug.text.tokens import (
     KINDS,
     MARK,
     NEGATION,
+    OTHER,
     PIECES,
     PROTECTED,
     STOP,
@@ -27,6 +28,8 @@ MAX_SCOPE = 6
 _MAX_ACRONYM = 4
 _TOKEN = re.compile(r"(\S+)")
 _CLAUSE_ENDS, _SENTENCE_ENDS = tuple(",;:.!?"), tuple(".!?")
+_VOWEL_AFTER = {"a": False, "A": False, "an": True, "An": True, "AN": True}
+_JOINED = (CAPITAL + CAPITAL, *(OTHER + kind for kind in FREE))
 _MASK = (1 << 64) - 1
 
 
@@ -132,14 +135,17 @@ class Sentence:
         return not opens or self.kinds[at + 1 : at + 2] == CAPITAL
 
     def openings(self) -> list[int]:
-        """The places before which a word may be inserted: any free word's, and the first only if there is no other."""
-        free = self.free()
-        return free[1:] if len(free) > 1 and free[0] == 0 else free
+        """The places before which a word may be inserted: a free word's, unless after a number or within a name.
+
+        The text's first place is one only if there is no other.
+        """
+        kinds = self.kinds
+        places = [at for at in self.free() if not (at and kinds[at - 1 : at + 1] in _JOINED)]
+        return places[1:] if len(places) > 1 and places[0] == 0 else places
 
     def admits(self, word: str, at: int) -> bool:
         """Whether a new word may stand at a place: it is not protected, and it agrees with an "a" or "an" before it."""
-        article = self.key(at - 1)
-        if article in ("a", "an") and (article == "an") != (word[0] in "aeiou"):
+        if at and (vowel := _VOWEL_AFTER.get(self.tokens[at - 1])) is not None and vowel != (word[0] in "aeiou"):
             return False
         return not self._protect.phrases or PIECES[word] not in self._protect.phrases
 
@@ -174,8 +180,12 @@ class Plain(Sentence):
     __slots__ = ("_parts",)
 
     def __init__(self, text: str, magnitude: float, seed: int, protect: Protected) -> None:
-        self._parts = _TOKEN.split(text)
-        Sentence.__init__(self, self._parts[1::2], magnitude, seed, protect)
+        tokens = text.split()
+        if " ".join(tokens) == text:  # As most are, which spares the pattern.
+            self._parts = ["", *[" "] * (2 * len(tokens) - 1), ""] if tokens else [""]
+        else:
+            self._parts = _TOKEN.split(text)
+        Sentence.__init__(self, tokens, magnitude, seed, protect)
 
     def delete(self, at: int) -> None:
         """The word goes, with one space beside it. Its punctuation closes up to a neighbour, unless to an address."""
@@ -225,7 +235,7 @@ class Tagged(Sentence):
         self._added.setdefault(at, []).append((word, "O" if like is None else self._tags[like]))
 
     def result(self) -> tuple[list[str], list[str]]:
-        pairs = []
+        pairs: list[tuple[str, str]] = []
         for at, pair in enumerate(zip(self.tokens, self._tags, strict=True)):
             pairs += self._added.get(at, ())
             if at not in self._deleted:

@@ -29,14 +29,15 @@ class Thesaurus:
         return [new for new in found if new != word and is_content(new) and not opposed(word, new, self.wordnet)]
 
     def synonyms(self, sentence: Sentence, at: int) -> list[str]:
-        """The word before hints at the part of speech. A part of a compound, such as "credit card", has none."""
-        before, word = sentence.key(at - 1), sentence.key(at)
-        found = self._found[_PARTS_AFTER.get(before, "nvar")][word]
-        if found and self.wordnet and not self._paraphrases:
-            compounds = self.wordnet.compounds
-            if compounds[f"{before}_{word}"] or compounds[f"{word}_{sentence.key(at + 1)}"]:
-                return []
-        return found
+        """The word before hints at the part of speech."""
+        found = self._found[_PARTS_AFTER.get(sentence.key(at - 1), "nvar")][sentence.key(at)]
+        return [] if found and in_compound(sentence, at, self.wordnet) else found
+
+
+def in_compound(sentence: Sentence, at: int, wordnet: WordNet | None) -> bool:
+    """Whether a word is a part of a compound, such as "credit card", which a substitute would break."""
+    before, word, after = map(sentence.key, (at - 1, at, at + 1))
+    return wordnet is not None and (wordnet.is_compound(before, word) or wordnet.is_compound(word, after))
 
 
 def read_paraphrases(path: Path) -> dict[str, list[str]]:

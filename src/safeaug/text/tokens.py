@@ -15,6 +15,11 @@ NEGATION, ADDRESS, OTHER, MARK = "n", "a", "x", "."
 HELD, PROTECTED = "h", "p"  # Words that their place in a sentence makes safe.
 FREE = CONTENT + CAPITAL + STOP
 
+_LISTED = {
+    word: kind
+    for kind, words in ((STOP, STOP_WORDS), (OTHER, NUMBERS), (NEGATION, NEGATIONS | NEGATING_CLITICS))
+    for word in words
+}
 _LETTERS = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+"
 _MARKS = r"[^\p{L}\p{N}\s#_]*+"
 _WORD = regex.compile(rf"({_MARKS})({_LETTERS}(?:['\u2019-]{_LETTERS})*+)({_MARKS})")
@@ -49,26 +54,31 @@ class Token(NamedTuple):
     key: str
 
 
+def _is_bare(token: str) -> bool:
+    """Whether a token is letters from A to Z alone, as most are. They need no pattern, and so cost a tenth."""
+    return token.isascii() and token.isalpha() and len(token) <= MAX_WORD
+
+
 def _parse(token: str) -> Token:
+    if _is_bare(token):
+        return Token("", token, "", token.lower())
     found = len(token) <= MAX_WORD and not _UNSPACED.search(token) and _WORD.fullmatch(token)
     before, word, after = found.groups() if found else (token, "", "")
     return Token(before, word, after, word.lower().replace("\u2019", "'"))
 
 
 def _kind(token: str) -> str:
-    lower, pieces = token.lower().replace("\u2019", "'"), PIECES[token]
-    if _ADDRESS.search(token):
-        return ADDRESS
-    if lower in NEGATING_CLITICS or not NEGATIONS.isdisjoint(pieces) or _CONTRACTED.search(lower):
-        return NEGATION
-    if not any(map(str.isalnum, token)):
-        return MARK
-    _, word, _, key = TOKENS[token]
-    if not word or not NUMBERS.isdisjoint(pieces) or _TREEBANK.fullmatch(lower):
-        return OTHER
-    if key.partition("'")[0] in STOP_WORDS:
-        return STOP
-    return CONTENT if word == word.lower() else CAPITAL
+    word, key = token, token.lower()
+    if not _is_bare(token):
+        lower, pieces = key.replace("\u2019", "'"), PIECES[token]
+        _, word, _, key = TOKENS[token]
+        if _ADDRESS.search(token):
+            return ADDRESS
+        if lower in NEGATING_CLITICS or not NEGATIONS.isdisjoint(pieces) or _CONTRACTED.search(lower):
+            return NEGATION
+        if not word or not NUMBERS.isdisjoint(pieces) or _TREEBANK.fullmatch(lower):
+            return OTHER if any(map(str.isalnum, token)) else MARK
+    return _LISTED.get(key.partition("'")[0]) or (CONTENT if word == word.lower() else CAPITAL)
 
 
 TOKENS = Memo(_parse)

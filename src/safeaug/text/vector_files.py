@@ -57,10 +57,7 @@ def _binary(file: IO[bytes]) -> tuple[list[str], np.ndarray]:
 
 
 def read_model(folder: Path) -> tuple[dict[str, int], np.ndarray]:
-    """The whole words of a model's vocabulary with their ids, and their input embeddings less the mean.
-
-    Those embeddings all lean one way, which would make every word look like every other.
-    """
+    """The whole words of a model's vocabulary with their ids, and their input embeddings."""
     from safetensors import safe_open
     from tokenizers import Tokenizer
 
@@ -81,5 +78,12 @@ def read_model(folder: Path) -> tuple[dict[str, int], np.ndarray]:
     if matrix is None:  # NumPy has no bfloat16.
         with safe_open(folder / "model.safetensors", "pt") as file:
             matrix = file.get_tensor(name).float().numpy()
-    rows = matrix[list(ids.values())].astype(np.float32)
-    return ids, rows - rows.mean(axis=0)
+    return ids, _all_but_the_top(matrix[list(ids.values())].astype(np.float32))
+
+
+def _all_but_the_top(rows: np.ndarray) -> np.ndarray:
+    """Mu and Viswanath 2018. The mean and the leading directions encode frequency, and make all common words alike."""
+    rows = rows - rows.mean(axis=0)
+    sample = rows[:: 1 + len(rows) // 4096]
+    top = np.linalg.eigh(sample.T @ sample).eigenvectors[:, ::-1][:, : rows.shape[1] // 100].copy()
+    return rows - rows @ top @ top.T

@@ -5,21 +5,22 @@ import sys
 import zipfile
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from safeaug.text.inflection import inflect, stems
+from safeaug.text.inflection import ROOTS, inflect, stems
 from safeaug.text.tokens import Memo
 
 _FILES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 _ENDINGS = {"n": ("", "s"), "v": ("", "s", "ed", "ing"), "a": ("", "er", "est"), "r": ("",)}
 _KEY_TYPES = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}
+_NLTK_NAMES = ("wordnet", "wordnet.zip")
 _ANTONYM, _SIMILAR, _PERTAINS, _USAGE = "!", "&", "\\", ";u"
-_COMMON = 1 / 3  # A sense is common if it is used this often, as a share of the word's first sense.
-_CLEAR = 3  # A part of speech is clear if it is this many times as frequent as any other.
-_RARE = 3
+_COMMON = 0.35  # The least chance that a word is used in the sense whose synonyms it gets.
+_MUTUAL = 0.15  # The least chance that both it and its synonym would be read in that sense.
+_NEXT = 0.6  # A likelier sense has this share of the likeliest one's uses.
+_RARE = 3  # A word seen more often than this in WordNet's tagged texts gets no synonym that was never seen there.
 # Past tenses that WordNet does not list, being the same as the verb.
 _UNCHANGED = ("cast", "cost", "hurt", "read", "spread", "burst", "thrust", "shed")
 
@@ -29,11 +30,15 @@ Place = tuple[str, str]
 
 class Synset(NamedTuple):
     words: tuple[str, ...]
-    pointers: tuple[tuple[str, Place], ...]
+    pointers: tuple[str, ...]
+    """Four fields for each: its symbol, an offset, a part of speech, and the words that it joins."""
     satellite: bool
+    topic: str
+    """The number of its lexicographer file, such as that of persons or of verbs of motion."""
 
     def follow(self, symbol: str) -> list[Place]:
-        return [place for kind, place in self.pointers if kind == symbol]
+        row = self.pointers
+        return [(row[at + 2].replace("s", "a"), row[at + 1]) for at in range(0, len(row), 4) if row[at] == symbol]
 
 
 class Reading(NamedTuple):
@@ -54,22 +59,23 @@ def installed() -> Path | None:
     named = [Path(os.environ[name]) for name in ("WNSEARCHDIR", "WNHOME") if os.environ.get(name)]
     shares = [Path(prefix, "share") for prefix in (sys.prefix, "/usr", "/usr/local")]
     brewed = [Path(prefix, "opt/wordnet") for prefix in ("/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew")]
-    nltk = [Path(folder) for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder]
+    chosen = [Path(folder) for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder]
     homes = (os.path.expanduser("~"), os.environ.get("APPDATA"), sys.prefix, Path(sys.prefix, "lib"), *shares)  # noqa: PTH111
-    nltk += [Path(home, "nltk_data") for home in homes if home]
+    nltk = [Path(home, "nltk_data") for home in homes if home]
     places = [
         *named,
+        *(folder / "corpora" / name for folder in chosen for name in _NLTK_NAMES),
         *(share / name for share in shares for name in ("wordnet", "wordnet-3.0/dict")),
         *brewed,
         Path("/usr/local/WordNet-3.0"),
-        *(folder / "corpora" / name for folder in nltk for name in ("wordnet", "wordnet.zip")),
+        *(folder / "corpora" / name for folder in nltk for name in _NLTK_NAMES),
     ]
     holders = ("index.noun", "dict/index.noun")
     return next((p for p in places if os.path.isfile(p) or any(os.path.isfile(p / h) for h in holders)), None)  # noqa: PTH113
 
 
-def _read(path: Path) -> dict[str, bytes]:
-    """The database files, by name, from a folder, its `dict` folder, or anywhere in a zip."""
+def _read(path: Path) -> dict[str, tuple[bytes, ...]]:
+    """The lines of the database files, by name, from a folder, its `dict` folder, or anywhere in a zip."""
     needed = [f"{kind}.{name}" for name in _FILES.values() for kind in ("index", "data")]
     wanted = [*needed, "cntlist.rev", *(f"{name}.exc" for name in _FILES.values())]
     if path.is_dir():
@@ -81,7 +87,7 @@ def _read(path: Path) -> dict[str, bytes]:
             files = {name: archive.read(members[name]) for name in wanted if name in members}
     if missing := [name for name in needed if name not in files]:
         raise ValueError(f"it lacks WordNet's {missing[0]}")
-    return dict.fromkeys(wanted, b"") | files
+    return {name: tuple(files.get(name, b"").splitlines()) for name in wanted}
 
 
 class WordNet:
@@ -92,34 +98,25 @@ class WordNet:
         self._lemmas: dict[tuple[str, str], list[str]] = {}
         self._forms: dict[tuple[str, str], list[str]] = defaultdict(list)
         for part, name in _FILES.items():
-            for form, *lemmas in filter(None, map(str.split, self._files[f"{name}.exc"].decode().splitlines())):
+            for form, *lemmas in self._lines(f"{name}.exc", ""):
                 self._lemmas[form, part] = lemmas
                 for lemma in lemmas:
                     self._forms[lemma, part].append(form)
         self._synset = lru_cache(1 << 16)(self._parse)
         self.readings, self.antonyms = Memo(self._readings), Memo(self._antonyms)
-        self.compounds = Memo(lambda pair: any(self._senses(pair, part) for part in "nv"))
+        self.kinds, self._heads = Memo(self._kinds), Memo(self._compounds)
 
-    def _lines(self, name: str, prefix: str) -> Iterator[list[str]]:
+    def _lines(self, name: str, prefix: str) -> list[list[str]]:
         """The fields of each line of a file that starts with `prefix`."""
-        data, key = self._files[name], prefix.encode(errors="replace")
-
-        def head(at: int) -> bytes:
-            start = data.rfind(b"\n", 0, at) + 1
-            return data[start : start + len(key)]
-
-        start = bisect_left(range(len(data)), key, key=head)
-        while data.startswith(key, start):
-            end = data.find(b"\n", start) + 1 or len(data)
-            yield data[start:end].partition(b"|")[0].decode(errors="replace").split()
-            start = end
+        lines, key = self._files[name], prefix.encode(errors="replace")
+        found = lines[bisect_left(lines, key or b"!") : bisect_left(lines, key + b"\xff")]
+        return [line.partition(b"|")[0].decode(errors="replace").split() for line in found]
 
     def _parse(self, part: str, offset: str) -> Synset:
-        fields = next(self._lines(f"data.{_FILES[part]}", f"{offset} "))
+        fields = self._lines(f"data.{_FILES[part]}", f"{offset} ")[0]
         end = 4 + 2 * int(fields[3], 16)
-        starts = range(end + 1, end + 1 + 4 * int(fields[end]), 4)
-        pointers = tuple((fields[at], (fields[at + 2].replace("s", "a"), fields[at + 1])) for at in starts)
-        return Synset(tuple(word.partition("(")[0] for word in fields[4:end:2]), pointers, fields[2] == "s")
+        pointers = tuple(fields[end + 1 : end + 1 + 4 * int(fields[end])])
+        return Synset(tuple(word.partition("(")[0] for word in fields[4:end:2]), pointers, fields[2] == "s", fields[1])
 
     def _senses(self, lemma: str, part: str) -> dict[str, int]:
         """The offsets of a lemma's synsets, the commonest first, with their counts in WordNet's tagged texts."""
@@ -131,42 +128,56 @@ class WordNet:
 
     def _readings(self, word: str) -> list[Reading]:
         """Every way to read a word, the likeliest first."""
-        found = []
+        found, regular = [], [(word, ""), *stems(word)]
         for part, endings in _ENDINGS.items():
-            pairs = [(stem, ending) for ending in endings for stem in stems(word, ending)]
+            pairs = [(stem, ending) for stem, ending in regular if ending in endings]
             pairs += [(lemma, _irregular_ending(word, part)) for lemma in self._lemmas.get((word, part), ())]
             found += [
                 Reading(lemma, part, end, senses) for lemma, end in pairs if (senses := self._senses(lemma, part))
             ]
         return sorted(found, key=lambda reading: -reading.uses)
 
-    def is_name(self, word: str) -> bool:
-        """Whether a word's likeliest sense is written with a capital."""
+    def is_special(self, word: str) -> bool:
+        """Whether a word's likeliest sense is a name, or of marked usage, as slang and slurs are."""
         for lemma, part, _, senses in self.readings[word][:1]:
-            return lemma not in self._synset(part, next(iter(senses))).words
+            synset = self._synset(part, next(iter(senses)))
+            return lemma not in synset.words or _USAGE in synset.pointers
         return False
 
-    def synonyms(self, word: str, parts: str = "nvar") -> list[str]:
-        """Single words, inflected as `word` is, that share a sense that is common for both.
+    def _kinds(self, word: str) -> frozenset[tuple[str, str]]:
+        """The topics of a word's likelier senses, each with the word's ending."""
+        chances = _chances(self.readings[word])
+        least = _NEXT * max((chance for _, _, chance in chances), default=0)
+        likely = ((way, offset) for way, offset, chance in chances if chance >= least)
+        return frozenset((self._synset(way.part, offset).topic, way.ending) for way, offset in likely)
 
-        There are none unless the word's part of speech, among `parts`, is clear. Slang and slurs are left out.
+    def is_compound(self, first: str, second: str) -> bool:
+        """Whether two words name one thing, as "exchange rates" do."""
+        return bool(first and second) and not self._heads[first].isdisjoint(ROOTS[second])
+
+    def _compounds(self, first: str) -> frozenset[str]:
+        lines = (fields for name in ("noun", "verb") for fields in self._lines(f"index.{name}", f"{first}_"))
+        return frozenset(fields[0][len(first) + 1 :] for fields in lines)
+
+    def synonyms(self, word: str, parts: str = "nvar") -> list[str]:
+        """Single words, inflected as `word` is, that share a sense which is likely for both, among those `parts`.
+
+        So a word of many meanings, such as "take", has none. Names, slang and slurs have none either.
         """
-        readings = [reading for reading in self.readings[word] if reading.part in parts]
-        if not readings or self.is_name(word):
-            return []
-        best = readings[0]
-        if any(other.part != best.part and _CLEAR * other.uses > best.uses for other in readings):
-            return []
-        attested, others = [], []
-        for offset in _common(best.senses):
-            synset = self._synset(best.part, offset)
-            for lemma in () if synset.follow(_USAGE) else synset.words:
-                if lemma == best.lemma or not (lemma.isalpha() and lemma.islower()):
+        attested: list[str] = []
+        others: list[str] = []
+        readings = [] if self.is_special(word) else [way for way in self.readings[word] if way.part in parts]
+        for (old, part, ending, _), offset, chance in _chances(readings):
+            if chance < _COMMON or _USAGE in (synset := self._synset(part, offset)).pointers:
+                continue
+            for lemma in synset.words:
+                if lemma == old or len(lemma) < 3 or not (lemma.isalpha() and lemma.islower()):
                     continue
-                senses = self._senses(lemma, best.part)
-                if offset in _common(senses) and (form := self._inflected(lemma, best.part, best.ending)):
-                    (attested if senses[offset] else others).append(form)
-        return list(dict.fromkeys(attested or (others if best.uses <= _RARE else ())))
+                if form := self._inflected(lemma, part, ending):
+                    for way, sense, mutual in _chances(self.readings[form]):
+                        if (way.part, sense) == (part, offset) and chance * mutual >= _MUTUAL:
+                            (attested if way.senses[sense] else others).append(form)
+        return list(dict.fromkeys(attested or (others if sum(way.uses for way in readings) <= _RARE else ())))
 
     def _inflected(self, lemma: str, part: str, ending: str) -> str | None:
         """None where the form is in doubt, as between "took" and "taken"."""
@@ -193,9 +204,15 @@ class WordNet:
         return {target for place in places for target in self._synset(*place).follow(symbol)}
 
 
-def _common(senses: dict[str, int]) -> list[str]:
-    least = max(1, _COMMON * max(senses.values(), default=0))
-    return [offset for rank, (offset, count) in enumerate(senses.items()) if not rank or count >= least]
+def _chances(readings: list[Reading]) -> list[tuple[Reading, str, float]]:
+    """Each sense of each reading, with its share of the word's uses. Its rank stands in where there are no counts."""
+    uses = [
+        (way, offset, count + 1 / rank)
+        for way in readings
+        for rank, (offset, count) in enumerate(way.senses.items(), 1)
+    ]
+    total = sum(count for _, _, count in uses)
+    return [(way, offset, count / total) for way, offset, count in uses]
 
 
 def _irregular_ending(form: str, part: str) -> str:
