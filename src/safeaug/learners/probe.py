@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from safeaug.core.budget import Clock
-from safeaug.core.dataset import Dataset, Foreign
+from safeaug.core.dataset import Dataset, Foreign, are_texts
 from safeaug.core.keys import derive
 from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
@@ -73,7 +73,14 @@ class Probe:
             kind, most = IterativeAnchor, min(most, max(1, len(np.unique(data.groups)) // 5))
         elif sparse.issparse(rows):
             kind = ExactAnchor
-        self._problem = Problem.of(rows, self._targets(data), groups=data.groups, classes=classes, most_scored=most)
+        self._problem = Problem.of(
+            rows,
+            self._targets(data),
+            groups=data.groups,
+            classes=classes,
+            most_scored=most,
+            flexible=are_texts(data.inputs),
+        )
         stopwatch = Clock(0)
         self.anchor = kind(self._problem)
         self._anchor_seconds = stopwatch.used

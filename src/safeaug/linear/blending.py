@@ -14,7 +14,7 @@ from safeaug.linear.problem import MOST_SCORED, Extra, Problem
 from safeaug.linear.students import self_train
 
 METHODS = ("baseline", "plain", "xreg")
-PENALTIES = np.logspace(-2, 0, 5)
+PENALTIES, FLEXIBLE_PENALTIES = np.logspace(-2, 0, 5), np.logspace(0, 2, 5)
 
 # Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood of one output; less leans on
 # the prior. Each further output is more evidence.
@@ -78,7 +78,8 @@ class Anchor:
         self, extra: Extra, unlabeled: np.ndarray, penalty: float | None, shrinkage: float | None
     ) -> list[Fit]:
         path = AnchoredPath(self.problem.plus(extra), self._path, self.alpha, unlabeled, shrinkage)
-        penalties = PENALTIES if penalty is None else np.array([penalty])
+        usual = FLEXIBLE_PENALTIES if self.problem.flexible else PENALTIES
+        penalties = usual if penalty is None else np.array([penalty])
         return list(map(Fit, map(path.fit, penalties), path.held_out(penalties), [{"xreg": 1.0}] * len(penalties)))
 
     def _move(self, fit: Fit, unlabeled: np.ndarray | None) -> float:

@@ -36,6 +36,7 @@ class RidgePath:
         centred *= self._root
         spreads = np.einsum("ij,ij->j", centred, centred)
         careful = len(centred) > 2 * len(spreads) and spreads.max() > _UNEVEN * spreads[spreads > 0].min(initial=np.inf)
+        careful &= not problem.flexible
         self._left, self._squares, self._right = _by_svd(centred) if careful else _factorise(centred)
         self._least = self._squares.max(initial=0) * _LEAST_PENALTY ** (1 + careful)
         self.scale = float(self._squares.mean()) if len(self._squares) else 1.0
@@ -46,7 +47,8 @@ class RidgePath:
     def penalties(self) -> np.ndarray:
         """Two to a decade, from well above the mean eigenvalue to below the smallest, as far as rounding allows."""
         smallest = max(self._squares.min(initial=self.scale) / 100, self._least)
-        return self.scale * 10 ** (np.arange(min(np.ceil(2 * np.log10(smallest / self.scale)), -10), 7) / 2)
+        lowest = -3 if self.problem.flexible else min(np.ceil(2 * np.log10(smallest / self.scale)), -10)
+        return self.scale * 10 ** (np.arange(lowest, 7) / 2)
 
     def operator(self, penalty: float) -> np.ndarray:
         """The (d + 1, rows) matrix that turns targets, each times the root of its weight, into coefficients."""

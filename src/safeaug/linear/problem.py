@@ -54,6 +54,9 @@ class Problem:
     intercept: bool
     classes: np.ndarray | None
     """The standard rows' classes, if the targets are one-hot."""
+    flexible: bool = False
+    """Whether nearly every row has a direction of its own, as a text has. Such a model fits a row at little cost to the
+    others, so tiny ridge penalties change nothing, and it takes a large λ to restrain it."""
 
     @classmethod
     def of(
@@ -66,6 +69,7 @@ class Problem:
         intercept: bool = True,
         classes: np.ndarray | None = None,
         most_scored: int = MOST_SCORED,
+        flexible: bool = False,
     ) -> Problem:
         """Standard rows alone. Past `most_scored` groups a fixed sample is scored, with enough of each of `classes`."""
         count = len(targets)
@@ -77,7 +81,8 @@ class Problem:
         scored = np.flatnonzero(chosen[groups])
         importance = (sizes / quotas)[strata[groups[scored]]]
         weights, sources = np.ones(count) if weights is None else weights, sparse.csr_array((0, count))
-        return cls(rows, targets, weights, groups, scored, importance / importance.mean(), sources, intercept, classes)
+        importance /= importance.mean()
+        return cls(rows, targets, weights, groups, scored, importance, sources, intercept, classes, flexible)
 
     @property
     def standard(self) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from safeaug.linear.blending import Anchor, Fit
+from safeaug.linear.blending import FLEXIBLE_PENALTIES, Anchor, Fit
 from safeaug.linear.paths import predict
 from safeaug.linear.problem import Extra, Problem, stacked
 from safeaug.linear.students import Solve, self_train
@@ -20,7 +20,7 @@ MOST_EXACT = 2000
 _MOST_UNLABELED = 1500
 _COMMON = 0.05  # A column that this share of the rows have is cheaper to multiply as a dense one.
 _TOLERANCE, _MOST_ITERATIONS = 1e-2, 200
-_PENALTIES = np.array([0.1, 1.0])
+_PENALTIES = FLEXIBLE_PENALTIES[::2]
 
 
 class Span:
@@ -71,7 +71,9 @@ class IterativeAnchor(Anchor):
 
     def __init__(self, problem: Problem) -> None:
         sample = np.random.default_rng(0).permutation(problem.standard)[: MOST_EXACT // 2]
-        few = ExactAnchor(Problem.of(problem.rows[sample], problem.targets[sample], groups=problem.groups[sample]))
+        few = ExactAnchor(
+            Problem.of(problem.rows[sample], problem.targets[sample], groups=problem.groups[sample], flexible=True)
+        )
         size = (problem.rows**2).sum() / problem.standard
         self.problem, self.alpha = problem, float(np.clip(few.alpha, 0.3 * size, 3 * size))
         self._thetas = self._solved(problem)
