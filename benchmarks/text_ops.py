@@ -5,6 +5,7 @@ python benchmarks/text_ops.py FOLDER    # FOLDER holds {trec6,sst2,banking77}_tr
 nlpaug also needs gensim, and NLTK with its WordNet and its tagger. Times are CPU time on one thread.
 """
 
+import gc
 import itertools
 import random
 import re
@@ -109,6 +110,8 @@ def speed(op, texts, files):
     again = not op.startswith("contextual")  # A model's pass costs the same each time.
     for augment in sides.values() if again else ():
         augment(texts[:WARM_UP])
+    gc.collect()
+    gc.freeze()  # Or a full collection of both sides' tables would land on whichever is running.
     result, start = {"magnitude": magnitude, "edits": defaultdict(list)}, WARM_UP
     for name, size in {"1": 1, "32": 32, "all": count}.items():
         for _ in range(ROUNDS):

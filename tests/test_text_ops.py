@@ -40,22 +40,22 @@ SYNSETS = {
 POINTERS = {"lavish": [("!", "frugal")], "frugal": [("!", "lavish"), ("&", "thrifty")], "thrifty": [("&", "frugal")]}
 # Each group's words get nearly one vector: opposites, negations and numbers among them.
 GROUPS = [
-    "soup broth", "car auto cars", "film movie", "house home homes hut", "café bistro", "paid settled", "stopped halted",
+    "soup broth", "car auto cars", "film movie", "house home homes hut", "café bistro", "paid settled",
     "recommend advise", "good fine bad awful not never", "big large small seven", "cold chilly hot", "happy unhappy",
-    "lavish thrifty", "quickly rapidly",
+    "stopped halted", "lavish thrifty", "quickly rapidly",
 ]  # fmt: skip
 
 
 def write_wordnet(folder):
     folder.mkdir()
     for (name, synsets), part in zip(SYNSETS.items(), "nvar", strict=True):
-        offsets = {word: f"{at + 1:08}" for at, synset in enumerate(synsets) for word in synset.split()}
+        offsets = {word: f"{at * 100:08}" for at, synset in enumerate(synsets) for word in synset.split()}
         lines = []
         for words in map(str.split, synsets):
             links = [f"{symbol} {offsets[word]} {part} 0000" for symbol, word in POINTERS.get(words[0], [])]
             kind, members = "s" if words == ["thrifty"] else part, " ".join(f"{word} 0" for word in words)
             lines.append(f"{offsets[words[0]]} 00 {kind} {len(words):02x} {members} {len(links):03} {' '.join(links)}")
-        (folder / f"data.{name}").write_bytes("".join(f"{line} | gloss\n" for line in lines).encode())
+        (folder / f"data.{name}").write_bytes(b"".join(f"{line} |".encode().ljust(99) + b"\n" for line in lines))
         index = sorted(f"{word} {part} 1 0 1 0 {offset}\n".encode() for word, offset in offsets.items())
         (folder / f"index.{name}").write_bytes(b"  1 A licence comes first.\n" + b"".join(index))
     (folder / "verb.exc").write_text("began begin\nbegun begin\nbought buy\npaid pay\nstopped stop\nstopping stop\n")
@@ -206,8 +206,8 @@ def test_a_typo_never_makes_a_negation_or_a_number():
 
 @pytest.mark.parametrize("op", OPS)
 def test_numbers_addresses_and_protected_phrases_stay(op, words):
-    kept = ["1,200.50", "twenty-two", "https://Ex.org/Good", "Ann@ex.org", "@BigCar", "BIG\tCar", "House's"]
-    text = "Good {} soup {} film {} cold {} auto {} movie {} broth {} fine".format(*kept)
+    kept = ["1,200.50", "twenty-two", "https://Ex.org/Good", "Ann@ex.org", "@BigCar", "BIG\tCar", "House's", "<big>"]
+    text = "Good {} soup {} film {} cold {} auto {} movie {} broth {} fine {}".format(*kept)
     out = copies(op, text, magnitude=1, protect="big car, house", **words)
     assert text not in out
     assert all(re.search(".*".join(map(re.escape, kept)), copy) for copy in out)
@@ -250,7 +250,7 @@ def test_the_masked_model_decides_among_the_words_that_are_allowed(likely, adver
 def test_tfidf_replaces_the_word_that_every_text_has():
     corpus = [f"the {a}{b}" for a in "klmpq" for b in ("ax", "ix", "ox")]
     assert {copy.split()[1] for copy in copies("tfidf", "the kax", corpus=corpus)} == {"kax"}
-    assert len(set(copies("tfidf", "kax lax", corpus=corpus))) > 10  # Their scores are equal.
+    assert set(copies("tfidf", "kax lax", corpus=corpus)) == {"the lax", "kax the"}  # Their scores are equal.
 
 
 @pytest.mark.parametrize("op", WORD_OPS)

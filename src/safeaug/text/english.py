@@ -20,11 +20,11 @@ NUMBERS = _set("""
     nineteenth twentieth thirtieth fortieth fiftieth sixtieth seventieth eightieth ninetieth hundredth thousandth
     millionth thirds ii iii iv vi vii viii ix xi xii xiii xiv xv xvi
 """)
-DETERMINERS = _set("a an the my your his its our their every another whose")
+BEFORE_NOUNS = _set("a an the my your his its our their every another whose of from with in into at for by")
 BEFORE_VERBS = _set("i we they he she can could will would shall should may might must please i'll i'd we'll 'll")
 AUXILIARIES = _set("am is are was were be been being do does did have has had can could will would may might must")
 STOP_WORDS = (
-    DETERMINERS
+    BEFORE_NOUNS
     | BEFORE_VERBS
     | AUXILIARIES
     | _set("""

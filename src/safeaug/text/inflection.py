@@ -6,7 +6,7 @@ from safeaug.text.tokens import Memo
 
 ENDINGS = ("s", "ed", "ing", "er", "est", "ly")
 _CONSONANT_Y = re.compile(r"[^aeiou]y$")
-_CLASS = re.compile(r"(?<=...)(?:(?<![siu])s|ed|ing|ly|est|)$")
+_CLASS = re.compile(r"(?<=...)(?:(?<![siu])s|ed|ing|(?<!l)ly|(?<=al|ul)ly|est|)$")
 
 
 def inflect(stem: str, ending: str) -> str:

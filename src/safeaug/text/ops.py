@@ -35,7 +35,7 @@ def _choices(sentence: Sentence, find: Callable[[Sentence, int], list[str]]) -> 
     """Up to `sentence.count` places of content words, each with one of the words that `find` offers for it."""
     chosen = []
     for at in sentence.shuffled(sentence.content()):
-        if offered := [new for new in find(sentence, at) if sentence.admits(new, at)]:
+        if (found := find(sentence, at)) and (offered := [new for new in found if sentence.admits(new, at)]):
             chosen.append((at, offered[sentence.below(len(offered))]))
             if len(chosen) == sentence.count:
                 break

@@ -132,7 +132,7 @@ class Sentence:
         if word.isupper():
             return len(word) <= _MAX_ACRONYM
         opens = at == 0 or (self.tokens[at - 1].endswith(_SENTENCE_ENDS) and len(self.key(at - 1)) not in (1, 2, 3))
-        return not opens or self.kinds[at + 1 : at + 2] == CAPITAL
+        return not opens or (self.kinds[at + 1 : at + 2] == CAPITAL and not TOKENS[self.tokens[at]].after)
 
     def openings(self) -> list[int]:
         """The places before which a word may be inserted: a free word's, unless after a number or within a name.

@@ -5,13 +5,11 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from safeaug.text.english import BEFORE_VERBS, DETERMINERS
+from safeaug.text.english import BEFORE_NOUNS, BEFORE_VERBS
 from safeaug.text.opposites import opposed
 from safeaug.text.sentence import Sentence
-from safeaug.text.tokens import Memo, is_content
+from safeaug.text.tokens import TOKENS, Memo, is_content
 from safeaug.text.wordnet import WordNet
-
-_PARTS_AFTER = dict.fromkeys(DETERMINERS, "na") | dict.fromkeys(BEFORE_VERBS, "vr")
 
 
 class Thesaurus:
@@ -19,7 +17,8 @@ class Thesaurus:
 
     def __init__(self, wordnet: WordNet | None, paraphrases: dict[str, list[str]] | None = None) -> None:
         self.wordnet, self._paraphrases = wordnet, paraphrases
-        self._found = {parts: Memo(partial(self._find, parts=parts)) for parts in ("nvar", *_PARTS_AFTER.values())}
+        self._anywhere, nominal, verbal = (Memo(partial(self._find, parts=parts)) for parts in ("nvar", "na", "vr"))
+        self._after = dict.fromkeys(BEFORE_NOUNS, nominal) | dict.fromkeys(BEFORE_VERBS, verbal)
 
     def _find(self, word: str, parts: str) -> list[str]:
         if self._paraphrases is None and self.wordnet:
@@ -30,7 +29,8 @@ class Thesaurus:
 
     def synonyms(self, sentence: Sentence, at: int) -> list[str]:
         """The word before hints at the part of speech."""
-        found = self._found[_PARTS_AFTER.get(sentence.key(at - 1), "nvar")][sentence.key(at)]
+        tokens = sentence.tokens
+        found = self._after.get(tokens[at - 1].lower() if at else "", self._anywhere)[TOKENS[tokens[at]].key]
         return [] if found and in_compound(sentence, at, self.wordnet) else found
 
 

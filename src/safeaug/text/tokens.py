@@ -21,7 +21,7 @@ _LISTED = {
     for word in words
 }
 _LETTERS = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+"
-_MARKS = r"[^\p{L}\p{N}\s#_]*+"
+_MARKS = r"[^\p{L}\p{N}\s#_<>{}&/\\]*+"  # Hashtags, markup and paths are not words.
 _WORD = regex.compile(rf"({_MARKS})({_LETTERS}(?:['\u2019-]{_LETTERS})*+)({_MARKS})")
 _PIECE = regex.compile(r"[\p{L}\p{M}\p{N}]+|\p{S}")
 _ADDRESS = regex.compile(r"://|\bwww\.|@\w|\w\.\w{2,6}/", regex.IGNORECASE)

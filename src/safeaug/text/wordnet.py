@@ -1,11 +1,12 @@
-"""Reads WordNet's database files. They are sorted, so each look-up is a bisection and nothing is parsed ahead."""
+"""Reads WordNet's database files, and parses an entry only when it is first asked for."""
 
 import os
 import sys
 import zipfile
-from bisect import bisect_left
 from collections import defaultdict
 from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from safeaug.text.inflection import ROOTS, inflect, stems
 from safeaug.text.tokens import Memo
 
 _FILES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
-_ENDINGS = {"n": ("", "s"), "v": ("", "s", "ed", "ing"), "a": ("", "er", "est"), "r": ("",)}
+_ENDINGS = {"n": ("", "s"), "v": ("", "s", "ed", "ing"), "a": ("", "er", "est"), "r": ("", "er", "est")}
 _KEY_TYPES = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}
 _NLTK_NAMES = ("wordnet", "wordnet.zip")
 _ANTONYM, _SIMILAR, _PERTAINS, _USAGE = "!", "&", "\\", ";u"
@@ -29,7 +30,7 @@ Place = tuple[str, str]
 
 
 class Synset(NamedTuple):
-    words: tuple[str, ...]
+    words: list[str]
     pointers: tuple[str, ...]
     """Four fields for each: its symbol, an offset, a part of speech, and the words that it joins."""
     satellite: bool
@@ -48,10 +49,7 @@ class Reading(NamedTuple):
     part: str
     ending: str
     senses: dict[str, int]
-
-    @property
-    def uses(self) -> int:
-        return sum(self.senses.values())
+    uses: int
 
 
 def installed() -> Path | None:
@@ -74,8 +72,8 @@ def installed() -> Path | None:
     return next((p for p in places if os.path.isfile(p) or any(os.path.isfile(p / h) for h in holders)), None)  # noqa: PTH113
 
 
-def _read(path: Path) -> dict[str, tuple[bytes, ...]]:
-    """The lines of the database files, by name, from a folder, its `dict` folder, or anywhere in a zip."""
+def _read(path: Path) -> dict[str, bytes]:
+    """The database files, by name, from a folder, its `dict` folder, or anywhere in a zip."""
     needed = [f"{kind}.{name}" for name in _FILES.values() for kind in ("index", "data")]
     wanted = [*needed, "cntlist.rev", *(f"{name}.exc" for name in _FILES.values())]
     if path.is_dir():
@@ -87,59 +85,65 @@ def _read(path: Path) -> dict[str, tuple[bytes, ...]]:
             files = {name: archive.read(members[name]) for name in wanted if name in members}
     if missing := [name for name in needed if name not in files]:
         raise ValueError(f"it lacks WordNet's {missing[0]}")
-    return {name: tuple(files.get(name, b"").splitlines()) for name in wanted}
+    return dict.fromkeys(wanted, b"") | files
 
 
 class WordNet:
     """Synonyms in a word's common senses, and antonyms in any."""
 
     def __init__(self, path: Path) -> None:
-        self._files = _read(path)
+        files = _read(path)
+        self._data = {part: files[f"data.{name}"] for part, name in _FILES.items()}
+        self._index: dict[str, dict[str, str]] = {}
         self._lemmas: dict[tuple[str, str], list[str]] = {}
         self._forms: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._counts: dict[str, list[str]] = defaultdict(list)
         for part, name in _FILES.items():
-            for form, *lemmas in self._lines(f"{name}.exc", ""):
+            self._index[part] = dict(line.split(" ", 1) for line in _lines(files[f"index.{name}"]))
+            for form, *lemmas in map(str.split, _lines(files[f"{name}.exc"])):
                 self._lemmas[form, part] = lemmas
                 for lemma in lemmas:
                     self._forms[lemma, part].append(form)
+            for lemma in islice(reversed(self._index[part]), 1):
+                if not all(self._data[part].startswith(at.encode(), int(at)) for at in self._senses(lemma, part)):
+                    raise ValueError(f"index.{name} does not match data.{name}; were its line ends converted?")
+        for line in _lines(files["cntlist.rev"]):
+            lemma, _, rest = line.partition("%")
+            self._counts[lemma].append(rest)
         self._synset = lru_cache(1 << 16)(self._parse)
-        self.readings, self.antonyms = Memo(self._readings), Memo(self._antonyms)
-        self.kinds, self._heads = Memo(self._kinds), Memo(self._compounds)
-
-    def _lines(self, name: str, prefix: str) -> list[list[str]]:
-        """The fields of each line of a file that starts with `prefix`."""
-        lines, key = self._files[name], prefix.encode(errors="replace")
-        found = lines[bisect_left(lines, key or b"!") : bisect_left(lines, key + b"\xff")]
-        return [line.partition(b"|")[0].decode(errors="replace").split() for line in found]
+        self.readings, self.antonyms, self.kinds = Memo(self._readings), Memo(self._antonyms), Memo(self._kinds)
 
     def _parse(self, part: str, offset: str) -> Synset:
-        fields = self._lines(f"data.{_FILES[part]}", f"{offset} ")[0]
+        data, start = self._data[part], int(offset)
+        fields = data[start : data.find(b"|", start)].decode(errors="replace").split()
         end = 4 + 2 * int(fields[3], 16)
         pointers = tuple(fields[end + 1 : end + 1 + 4 * int(fields[end])])
-        return Synset(tuple(word.partition("(")[0] for word in fields[4:end:2]), pointers, fields[2] == "s", fields[1])
+        return Synset([word.partition("(")[0] for word in fields[4:end:2]], pointers, fields[2] == "s", fields[1])
 
     def _senses(self, lemma: str, part: str) -> dict[str, int]:
         """The offsets of a lemma's synsets, the commonest first, with their counts in WordNet's tagged texts."""
-        for fields in self._lines(f"index.{_FILES[part]}", f"{lemma} "):
-            tagged = self._lines("cntlist.rev", f"{lemma}%")
-            counts = {int(rank): int(count) for key, rank, count in tagged if _KEY_TYPES[key[len(lemma) + 1]] == part}
-            return {offset: counts.get(rank, 0) for rank, offset in enumerate(fields[-int(fields[2]) :], 1)}
-        return {}
+        fields = self._index[part][lemma].split()
+        offsets = fields[-int(fields[1]) :]
+        senses = dict.fromkeys(offsets, 0)
+        for key, rank, count in map(str.split, self._counts.get(lemma, ())):
+            if _KEY_TYPES[key[0]] == part and 0 < int(rank) <= len(offsets):
+                senses[offsets[int(rank) - 1]] = int(count)
+        return senses
 
     def _readings(self, word: str) -> list[Reading]:
         """Every way to read a word, the likeliest first."""
         found, regular = [], [(word, ""), *stems(word)]
         for part, endings in _ENDINGS.items():
-            pairs = [(stem, ending) for stem, ending in regular if ending in endings]
-            pairs += [(lemma, _irregular_ending(word, part)) for lemma in self._lemmas.get((word, part), ())]
-            found += [
-                Reading(lemma, part, end, senses) for lemma, end in pairs if (senses := self._senses(lemma, part))
-            ]
-        return sorted(found, key=lambda reading: -reading.uses)
+            irregular = [(lemma, _irregular_ending(word, part)) for lemma in self._lemmas.get((word, part), ())]
+            for lemma, ending in regular + irregular:
+                if ending in endings and lemma in self._index[part]:
+                    senses = self._senses(lemma, part)
+                    found.append(Reading(lemma, part, ending, senses, sum(senses.values())))
+        return sorted(found, key=attrgetter("uses"), reverse=True)
 
     def is_special(self, word: str) -> bool:
         """Whether a word's likeliest sense is a name, or of marked usage, as slang and slurs are."""
-        for lemma, part, _, senses in self.readings[word][:1]:
+        for lemma, part, _, senses, _ in self.readings[word][:1]:
             synset = self._synset(part, next(iter(senses)))
             return lemma not in synset.words or _USAGE in synset.pointers
         return False
@@ -153,11 +157,8 @@ class WordNet:
 
     def is_compound(self, first: str, second: str) -> bool:
         """Whether two words name one thing, as "exchange rates" do."""
-        return bool(first and second) and not self._heads[first].isdisjoint(ROOTS[second])
-
-    def _compounds(self, first: str) -> frozenset[str]:
-        lines = (fields for name in ("noun", "verb") for fields in self._lines(f"index.{name}", f"{first}_"))
-        return frozenset(fields[0][len(first) + 1 :] for fields in lines)
+        nouns, verbs = self._index["n"], self._index["v"]
+        return any((pair := f"{first}_{root}") in nouns or pair in verbs for root in ROOTS[second])
 
     def synonyms(self, word: str, parts: str = "nvar") -> list[str]:
         """Single words, inflected as `word` is, that share a sense which is likely for both, among those `parts`.
@@ -167,7 +168,7 @@ class WordNet:
         attested: list[str] = []
         others: list[str] = []
         readings = [] if self.is_special(word) else [way for way in self.readings[word] if way.part in parts]
-        for (old, part, ending, _), offset, chance in _chances(readings):
+        for (old, part, ending, _, _), offset, chance in _chances(readings):
             if chance < _COMMON or _USAGE in (synset := self._synset(part, offset)).pointers:
                 continue
             for lemma in synset.words:
@@ -202,6 +203,11 @@ class WordNet:
 
     def _follow(self, places: set[Place], symbol: str) -> set[Place]:
         return {target for place in places for target in self._synset(*place).follow(symbol)}
+
+
+def _lines(content: bytes) -> list[str]:
+    """Those of a file's lines that are neither blank nor, being indented, its licence."""
+    return [line for line in content.decode(errors="replace").splitlines() if line[:1].strip()]
 
 
 def _chances(readings: list[Reading]) -> list[tuple[Reading, str, float]]:
