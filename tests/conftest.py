@@ -13,7 +13,8 @@ settings.load_profile("seeded")
 def no_default_encoder(tmp_path_factory):
     """`auto` finds no encoder, as when offline, unless a test gives it one."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("safeaug.jobs.choosing.DEFAULT_ENCODER", str(tmp_path_factory.mktemp("no_encoder")))
+        for module in ("choosing", "choosing_text"):
+            patch.setattr(f"safeaug.jobs.{module}.DEFAULT_ENCODER", str(tmp_path_factory.mktemp("no_encoder")))
         yield
 
 

@@ -10,8 +10,9 @@ from sklearn.datasets import load_diabetes, load_wine
 from safeaug.core.errors import InputError
 from safeaug.image.read import pictures
 from safeaug.table import files
-from safeaug.table.read import holds_rows, join, locate, locate_inputs
+from safeaug.table.read import holds_rows, locate, locate_inputs
 from safeaug.table.roles import names_image
+from safeaug.table.rows import join
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
 

@@ -15,7 +15,7 @@ from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.core.trial import Trial
-from safeaug.jobs import reading
+from safeaug.jobs import reading, word_sources
 from safeaug.jobs.modalities import IMAGES, Modality, Text, policy_for
 from safeaug.jobs.progress import Announce
 from safeaug.jobs.reading import Labeled
@@ -75,7 +75,7 @@ class Job:
         self.notes += self.found.notes
         if isinstance(modality, Text):
             self.modality = modality = replace(modality, usual=self.found.column)
-            modality.check(settings.policy, settings.ops)
+            word_sources.check_named(modality, settings.policy, settings.ops)
         self.labeled_part = reading.labeled_part(modality, self.found)
         self.test_part = self.found.test if given.scoring else None
         if given.test is not None:
@@ -93,9 +93,9 @@ class Job:
         modality, trials = self.modality, self.modality.trials(self.settings.ops)
         if not isinstance(modality, Text) or self.settings.ops is not None:
             return trials
-        missing = self.journal.decide("ops left out", modality.missing)
-        self.notes += dict.fromkeys(missing.values())
-        return [trial for trial in trials if trial.op.name not in missing]
+        left_out = self.journal.decide("ops left out", lambda: word_sources.left_out(modality))
+        self.notes += left_out
+        return [trial for trial in trials if not any(trial.op.name in ops for ops in left_out.values())]
 
     def policy(self, labeled: Labeled, found: Policy | str = "none") -> Policy:
         return policy_for(self.modality, labeled.data.inputs, found)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from safeaug.core.errors import InputError, listing
+from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy, Stage
 from safeaug.core.trial import Trial
 from safeaug.image import PRESETS, read
@@ -144,32 +144,6 @@ class Text(Table):
         from safeaug.text import with_words
 
         return with_words(self.presets[name](), corpus=inputs, **self.words)
-
-    def check(self, policy: Policy | str, ops: str | None) -> None:
-        """Raise if a word list or a model that the user's `policy` or `ops` need cannot be had."""
-        from safeaug.text import check
-
-        named = [] if ops is None else [",".join(trial.op.name for trial in self.trials(ops))]
-        for found in named + [policy] * (policy != "auto"):
-            check(policy_for(self, None, found))
-
-    def missing(self) -> dict[str, str]:
-        """The ops that an audit leaves out unless they are named, each with a note that says why."""
-        from safeaug.text.trials import NEEDS
-
-        for op in (op for op, source in NEEDS.items() if source in self.words):
-            self.check("auto", op)
-        lacking = {op: source for op, source in NEEDS.items() if source not in self.words}
-        fetched = [op for op, source in lacking.items() if source != "synonyms"]
-        notes = dict.fromkeys(
-            fetched, f"Not audited unless --ops names them, as they download a model: {listing(fetched)}."
-        )
-        listed = [op for op in lacking if op not in fetched]
-        try:
-            self.check("auto", ",".join(listed) or None)
-        except InputError as error:
-            notes |= dict.fromkeys(listed, f"Did not audit {' or '.join(listed)}: {error}.")
-        return notes
 
     def locate(self, data: Any, target: str | None, group: str | None = None) -> Any:
         from safeaug.text.read import locate

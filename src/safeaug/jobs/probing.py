@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +12,16 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
 from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
-from safeaug.jobs import summaries
+from safeaug.jobs import shipping, summaries
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
 from safeaug.jobs.weights import serialise
 from safeaug.learners.probe import Features, Probe
-from safeaug.linear.blending import METHODS, Fit
 from safeaug.linear.paths import predict
 from safeaug.linear.problem import Extra
 from safeaug.linear.sparse import IterativeAnchor
 from safeaug.verdicts import exact
 from safeaug.verdicts.choose import choose_for_probe
-from safeaug.verdicts.intervals import HINT
 from safeaug.verdicts.scores import score
 from safeaug.verdicts.verdict import EXTRA, Audit
 
@@ -34,16 +32,6 @@ _SLACK = 1.25
 _POOL_ROWS_PER_FEATURE = 20  # More would hardly change their moment.
 _MOST_TAUGHT = 10_000
 _TAUGHT_SHARE, _STUDENT_SHARE = 0.3, 0.05  # Of the time: for the features of the pool, and for self-training on them.
-_LEAST_SHARE = 0.02  # If the extra rows' fits get less weight than this, they are dropped.
-
-
-class _Chosen(NamedTuple):
-    """A fit to ship, its check against the baseline, its name, and whether the extra rows had a part in it."""
-
-    fit: Fit
-    check: dict[str, Any] | None
-    name: str
-    augmented: bool
 
 
 @dataclass(frozen=True)
@@ -98,14 +86,10 @@ class Probing:
         copies, foreign = self._extra_rows(probe, augments, found, work)
         parts = [part for part in (copies, foreign) if part is not None]
         extra = Extra.join(parts) if parts else None
-        chosen = (
-            _Chosen(probe.anchor.fit, None, "baseline", False)
-            if extra is None
-            else self._blend(probe, extra, pool_features)
-        )
+        chosen = shipping.blended(probe, extra, pool_features, job.settings)
         if self._self_trains and pool is not None:
             job.announce("Self-training on the unlabeled texts")
-            chosen = self._self_train(probe, chosen, extra, pool_features)
+            chosen = shipping.self_trained(probe, chosen, extra, pool_features, job.settings, job.notes)
         fit, check, shipped, augmented = chosen
         used = [len(part.targets) if part is not None and augmented else 0 for part in (copies, foreign)]
 
@@ -212,35 +196,6 @@ class Probing:
             parts = [probe.copies(one, count // len(augments), seed=seed, clean_weight=share) for one in augments]
             copies = Extra.join(made) if (made := [part for part in parts if part is not None]) else None
         return copies, foreign
-
-    def _blend(self, probe: Probe, extra: Extra, pool: np.ndarray | None) -> _Chosen:
-        settings = self.job.settings
-        method = (
-            settings.method
-            if settings.method == "auto" or (settings.method == "xreg" and pool is not None)
-            else "plain"
-        )
-        methods = METHODS if method == "auto" else (method,)
-        fit = probe.anchor.blend(extra, pool, methods=methods, penalty=cast(float | None, settings.unlabeled_weight))
-        comparison, metric = exact.against_anchor(probe, fit), exact.metric(probe.data)
-        name = "xreg" if fit.shares.get("xreg", 0) >= _LEAST_SHARE else "plain"
-        check = {"candidate": name, **summaries.changes(comparison, metric)}
-        if method == "auto" and settings.policy != "auto":
-            check["forced"] = summaries.changes(exact.against_anchor(probe, probe.anchor.plain(extra)), metric)
-        elif method == "auto" and (fit.shares["baseline"] > 1 - _LEAST_SHARE or comparison.verdict == "hurts"):
-            return _Chosen(probe.anchor.fit, check, "baseline", False)
-        return _Chosen(fit, check, name, True)
-
-    def _self_train(self, probe: Probe, rival: _Chosen, extra: Extra | None, pool: Any) -> _Chosen:
-        """A student, unless it leans worse than `rival`. It takes `extra` as far as `rival` does so plainly."""
-        share = rival.fit.shares.get("plain", 0)
-        extra = extra._replace(weights=share * extra.weights) if extra and share >= _LEAST_SHARE else None
-        student = probe.anchor.self_trained(extra, pool)
-        if self.job.settings.method == "auto" and exact.against(probe, student, rival.fit).lean > HINT:
-            self.job.notes.append("Self-training on the unlabeled texts leaned towards harm, so it was dropped.")
-            return rival
-        changes = summaries.changes(exact.against_anchor(probe, student), exact.metric(probe.data))
-        return _Chosen(student, {"candidate": "self_training", **changes}, "self_training", extra is not None)
 
     def _test(self, test: Dataset, thetas: list[np.ndarray]) -> dict[str, Any]:
         rows = self.features(test.inputs)

@@ -40,7 +40,7 @@ def holds_texts(data: object, target: str | None = None, group: str | None = Non
     if not isinstance(table, pd.DataFrame):
         return False
     table = table.iloc[: files.SAMPLE_ROWS]
-    if any(roles.holds_paths(files.texts(cells)) and not _is_prose(cells) for _, cells in table.items()):
+    if any(roles.holds_paths(files.texts(cells)) for _, cells in table.items()):
         return False
     taken = {name_key(name) for name in (target, group) if name is not None}
     names = [name for name in table if name_key(name) not in taken and roles.is_input(name, labeled=target is None)]

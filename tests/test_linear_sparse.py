@@ -1,0 +1,110 @@
+"""The closed forms on sparse rows, and self-training, against dense fits and plain refitting."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from scipy.special import softmax
+from sentences import sentences
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+
+from safeaug.linear import students
+from safeaug.linear.blending import Anchor
+from safeaug.linear.problem import Problem
+from safeaug.linear.sparse import ExactAnchor, IterativeAnchor, iterative
+from safeaug.text.ngrams import Ngrams
+from safeaug.train.kernel import Kernel
+
+
+def task(seed, **options):
+    """A sparse problem with a repeated row, two noisy copies of each row, and a pool."""
+    rng, labels = np.random.default_rng(seed), np.arange(60) % 3
+    rows, noise, pool = (sparse.random_array((n, 200), density=0.05, rng=rng, format="lil") for n in (60, 120, 80))
+    rows[np.arange(60), labels], pool[np.arange(80), np.arange(80) % 3] = 1, 1
+    rows[3] = rows[[0]]
+    problem = Problem.of(rows.tocsr(), np.eye(3)[labels], classes=labels, flexible=True, **options)
+    each = sparse.vstack([sparse.eye_array(60)] * 2, "csr")
+    return problem, problem.copies(each @ problem.rows + noise.tocsr() / 3, each, 0.5), pool.tocsr()
+
+
+def dense(problem, extra, pool):
+    return replace(problem, rows=problem.rows.toarray()), extra._replace(rows=extra.rows.toarray()), pool.toarray()
+
+
+def ridge(rows, targets, weights, penalty):
+    model = Ridge(penalty).fit(rows, targets, weights)
+    return np.vstack([model.coef_.T, model.intercept_])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_fits_equal_dense_ones(seed):
+    found = []
+    for kind, (problem, extra, pool) in ((ExactAnchor, task(seed)), (Anchor, dense(*task(seed)))):
+        anchor = kind(problem)
+        found.append([anchor.fit, anchor.plain(extra), anchor.blend(extra, pool), anchor.self_trained(extra, pool)])
+    for ours, theirs in zip(*found, strict=True):
+        assert ours.shares == pytest.approx(theirs.shares)
+        assert np.allclose(ours.theta, theirs.theta, atol=1e-6) and np.allclose(
+            ours.held_out, theirs.held_out, atol=1e-6
+        )
+
+
+@pytest.mark.parametrize(("solver", "tolerance"), [(students.direct, 1e-9), (iterative, 0.01)])
+def test_a_solver_equals_ridge_on_the_rows_that_it_keeps(solver, tolerance):
+    problem, rng = task(0)[0], np.random.default_rng(0)
+    rows, weights = problem.rows.toarray(), rng.uniform(0.2, 3, 60)
+    solve = solver(problem.rows if solver is iterative else rows, weights, 0.7)
+    for start in (0, 7):
+        expected = ridge(rows[start:], problem.targets[start:], weights[start:], 0.7)
+        assert np.allclose(solve(problem.targets, np.arange(start)), expected, atol=tolerance)
+
+
+def test_iterative_fits_score_labels_and_their_copies_unseen():
+    problem, extra, pool = task(1, most_scored=12)
+    anchor, whole = IterativeAnchor(problem), problem.plus(extra)
+    kept = ~np.isin(np.arange(180) % 60, problem.scored)
+    theta = ridge(whole.rows.toarray()[kept], whole.targets[kept], whole.weights[kept], anchor.alpha)
+    assert np.allclose(anchor.plain(extra).held_out, problem.rows[problem.scored] @ theta[:-1] + theta[-1], atol=0.02)
+    own, more, unlabeled = dense(problem, extra, pool)
+    exact = Anchor(own, anchor.alpha).blend(more, unlabeled, methods=("xreg",), penalty=0.3, shrinkage=0.2)
+    ours = anchor.blend(extra, pool, methods=("xreg",), penalty=0.3, shrinkage=0.2)
+    assert np.abs(ours.theta - exact.theta).max() < 0.2 * np.abs(exact.theta - anchor.fit.theta).max()
+
+
+def test_self_training_equals_refitting_by_hand():
+    problem, _, pool = dense(*task(2))
+    spread, theta = problem.rows.var(0).sum(), ridge(problem.rows, problem.targets, None, 0.5)
+    for _ in range(3):
+        outputs = pool @ theta[:-1] + theta[-1]
+        guesses = softmax(8 * outputs / np.median(np.diff(np.sort(outputs))[:, -1]), axis=1)
+        theta = ridge(np.vstack([problem.rows, pool]), np.vstack([problem.targets, guesses]), None, spread)
+    assert np.allclose(students.self_train(problem, pool, 0.5)[0], theta)
+
+
+def test_a_students_held_out_guess_owes_nothing_to_that_rows_target_or_copies():
+    problem, extra, pool = dense(*task(2))
+    whole = problem.plus(extra)
+    targets = whole.targets.copy()
+    targets[[5, 65, 125]] = [9, -9, 0]
+    before, after = (students.self_train(one, pool, 0.5)[1] for one in (whole, replace(whole, targets=targets)))
+    assert np.allclose(before[5], after[5]) and not np.allclose(before, after)
+
+
+def test_the_kernels_features_give_its_formula_against_any_landmark():
+    vectors = torch.randn(30, 8, generator=torch.Generator().manual_seed(0)) + 2
+    features, unit = Kernel.around(vectors[:20])(vectors).numpy(), (vectors / vectors.norm(dim=1)[:, None]).numpy()
+    centred = unit - unit[:20].mean(0)
+    centred /= np.linalg.norm(centred, axis=1)[:, None]
+    assert np.allclose(features @ features[:20].T, np.expm1(1.5 * centred @ centred[:20].T), atol=2e-3)
+
+
+def test_hashed_tfidf_has_the_similarities_of_scikit_learns():
+    texts = [text.rstrip(".") for text in sentences(40).text]
+    kinds = {"token_pattern": r"\w+", "ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (3, 5)}
+    theirs = sparse.hstack([TfidfVectorizer(sublinear_tf=True, **kind).fit_transform(texts) for kind in kinds])
+    ours = Ngrams.of(texts, outputs=3)(texts)
+    assert np.allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray() / 2, atol=0.04)
+    assert Ngrams.of(texts, outputs=3)(["", " "]).nnz == 0
