@@ -74,8 +74,8 @@ def column(results, root, data, scratch):
     for method in (*SEARCHES, *FIXED):
         settings = {**shared, "method": method, **({} if method in FIXED else {"budget": BUDGET})}
         found[method] = None if method in FIXED else results.cell(settings, measure)
-        settings |= {"steps": STEPS, "width": WIDTH}
-        finals[method] = [results.cell({**settings, "seed": seed}, measure) for seed in range(SEEDS)]
+        training = {**settings, "steps": STEPS, "width": WIDTH}
+        finals[method] = [results.cell({**training, "seed": seed}, measure) for seed in range(SEEDS)]
     return found, finals
 
 

@@ -202,8 +202,11 @@ class Methods:
         return names.replace("self_training+adversarial", _ROBUST_SELF_TRAINING)
 
     def __str__(self) -> str:
-        names = (name for name in self.parts if name != "plain" or not self.additions)
-        return "+".join(_written(name, self.parts[name], _ALL[name]) for name in names)
+        def spelt(name: str) -> str:
+            changed = (f"{key}={value}" for key, value in self.parts[name].items() if value != _ALL[name][key].default)
+            return f"{name}:{','.join(changed)}".removesuffix(":")
+
+        return "+".join(spelt(name) for name in self.parts if name != "plain" or not self.additions)
 
 
 class Search(NamedTuple):
@@ -215,15 +218,12 @@ class Search(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Search:
         """
-        >>> str(Search.parse("Fast-AutoAugment: sampler=GP, folds=5"))
-        'fast_autoaugment:sampler=gp'
+        >>> Search.parse("Rand-Augment: trials=30")
+        Search(name='randaugment', options={'trials': 30})
         """
         spelt, _, options = "".join(str(text).lower().split()).partition(":")
         name = _spelt("search method", spelt, tuple(SEARCHES))
         return cls(name, _options(name, options, SEARCHES[name]))
-
-    def __str__(self) -> str:
-        return _written(self.name, self.options, SEARCHES[self.name])
 
 
 def _spelt(kind: str, text: str, words: tuple[str, ...]) -> str:
@@ -232,11 +232,6 @@ def _spelt(kind: str, text: str, words: tuple[str, ...]) -> str:
         if word.replace("_", "") == re.sub("[-_]", "", text):
             return word
     raise unknown(kind, text, words)
-
-
-def _written(method: str, options: dict[str, Any], known: dict[str, Option]) -> str:
-    changed = (f"{key}={value}" for key, value in options.items() if value != known[key].default)
-    return f"{method}:{','.join(changed)}".removesuffix(":")
 
 
 def _options(method: str, text: str, known: dict[str, Option]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The course of a search: set labels aside, settle what to choose among, search, check, and write."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -10,14 +11,13 @@ from safeaug.core.budget import Clock, format_budget
 from safeaug.core.dataset import Dataset, assign_folds
 from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
-from safeaug.core.policy import MAX_DEPTH, Policy, Stage, Step
-from safeaug.image import crop_flip, random_ops
+from safeaug.core.policy import Policy, Step
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
 from safeaug.jobs.methods import Search
-from safeaug.jobs.modalities import IMAGES
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.search_results import summary, write_search
+from safeaug.jobs.search_space import as_move, choose_space
 from safeaug.jobs.training import Training
 from safeaug.searches import children
 from safeaug.searches.adversarial import adversarial_autoaugment
@@ -25,14 +25,12 @@ from safeaug.searches.bench import Bench, Found
 from safeaug.searches.check import check
 from safeaug.searches.notebook import Notebook
 from safeaug.searches.sequences import Move, name_of
-from safeaug.searches.space import Space
 from safeaug.searches.subjects import FEWEST_STEPS, NetworkSubject, ProbeSubject, Subject
 from safeaug.searches.tanda import tanda
 from safeaug.train.hardware import find_device
-from safeaug.verdicts.intervals import compare
-from safeaug.verdicts.scores import score
 
 _CHECK_SHARES = {Training: 0.25, Probing: 0.1}
+_LEAST_SHARE = 0.1  # The search and the check each get this much of the budget, even if reading took it all.
 _FEWEST_GROUPS, _MOST_LABELS = 20, 5000
 _ENCODED_SHARE = 0.02  # Of the time, at most, for a probe's features of all its labels: each child needs as much again.
 _MOST_UNLABELED = 50_000
@@ -59,20 +57,15 @@ class Searching:
 
     def run(self) -> None:
         job, notebook, seed = self.job, self.notebook, self.job.settings.seed
-        self._same_as_before(self._options())
-        learning = cast(Training | Probing, choose_learning(job)[0])
-        inputs, blank = learning.inputs, job.policy(learning.inputs.labeled)
-        self._refuse_unsuited(learning)
-        pool = job.read_pool(inputs, 0, _MOST_UNLABELED) if self.method.name == "tanda" else None
-        if job.pool_parts and self.method.name != "tanda":
-            job.notes.append(f"The unlabeled {job.modality.noun} went unused, since only TANDA learns from them.")
-        job.check_fingerprint(inputs, pool)
-        self._same_as_before({"data": job.fingerprint})
-        if (self.folder / "result.json").exists() and notebook.entries.get("finished", 0) >= job.settings.budget:
+        learning, pool = self._read()
+        limits = [job.settings.budget, self.method.options["trials"]]
+        finished = notebook.entries.pop("finished", None)
+        if finished and all(np.less_equal(limits, finished)) and (self.folder / "result.json").exists():
             return
+        inputs, blank = learning.inputs, job.policy(learning.inputs.labeled)
         data, held = self._set_aside(learning)
         scored = {"held_out": held, **({} if inputs.test is None else {"test": inputs.test})}
-        clock, reserve = self._clocks(learning, scored)
+        clock, reserve = self._clocks(learning, scored, extending=finished is not None)
 
         job.announce(f"Searching; if stopped, go on with --resume --out {self.folder}")
         subject: Subject = (
@@ -80,23 +73,34 @@ class Searching:
             if isinstance(learning, Training)
             else ProbeSubject(learning.features, data, seed)
         )
-        space = self._space(subject, blank)
+        space = choose_space(job, subject, blank, has_own=bool(self.own))
         bench = Bench(space, subject, notebook, clock, seed, self.method.options["trials"])
-        moves = [self._move(space, op) for op in self.own]
+        moves = [as_move(op, space, self.method.options["length"]) for op in self.own]
         found = self._search(bench, pool, moves)
         policy, seconds = replace(found.policy, name=self.method.name), notebook.spent
 
         job.announce("Measuring the policy on labels that the search never saw")
         trivial = space.policy(job.policy(inputs.labeled, "trivial").stages)
         rivals = {"found": found.sequences or policy, "trivial": trivial, "none": blank}
-        measured, steps = check(
-            subject, rivals, scored, seed, Clock(max(job.clock.left - reserve, 0.1 * job.settings.budget))
-        )
-        self._cautions(bench, found, seconds)
-        result = summary(self.method, bench, found, moves, measured, steps, seconds)
+        rest = Clock(max(job.clock.left - reserve, _LEAST_SHARE * job.settings.budget))
+        result = summary(self.method, bench, found, moves, *check(subject, rivals, scored, seed, rest), seconds)
+        job.notes += self._cautions(bench, found, seconds)
         write_search(self.folder, job, inputs, result, policy, found.sequences, notebook.spent)
-        notebook.entries["finished"] = job.settings.budget
+        notebook.entries["finished"] = limits
         notebook.save()
+
+    def _read(self) -> tuple[Training | Probing, np.ndarray | None]:
+        """The learner with its data, and TANDA's pool. They and the options must be those of any earlier sitting."""
+        job, pooled = self.job, self.method.name == "tanda"
+        self._same_as_before(self._options())
+        learning = cast(Training | Probing, choose_learning(job)[0])
+        self._refuse_unsuited(learning)
+        pool = job.read_pool(learning.inputs, 0, _MOST_UNLABELED) if pooled else None
+        if job.pool_parts and not pooled:
+            job.notes.append(f"The unlabeled {job.modality.noun} went unused, since only TANDA learns from them.")
+        job.check_fingerprint(learning.inputs, pool)
+        self._same_as_before({"data": job.fingerprint})
+        return learning, pool
 
     def _options(self) -> dict[str, Any]:
         settings = {name: value for name, value in self.job.settings.to_json().items() if name != "budget"}
@@ -104,7 +108,12 @@ class Searching:
             op.to_json() if isinstance(op, Policy) else repr(op) if isinstance(op, Step) else name_of(op)
             for op in self.own
         ]
-        return {**settings, "method": str(self.method), "ops": [settings["ops"], *own]}
+        return {**settings, "method": [self.method.name, self._tuning], "ops": [settings["ops"], *own]}
+
+    @property
+    def _tuning(self) -> dict[str, Any]:
+        """The method's options, but for the limit on its trials, which may be raised as the budget may."""
+        return {key: value for key, value in self.method.options.items() if key != "trials"}
 
     def _same_as_before(self, facts: dict[str, Any]) -> None:
         earlier = self.notebook.entries.setdefault("given", {})
@@ -135,7 +144,9 @@ class Searching:
             job.notes.append(f"The search used a random {len(searched):,} of the {len(data):,} labels.")
         return searched, data[held].sample(most, seed)
 
-    def _clocks(self, learning: Training | Probing, scored: dict[str, Dataset]) -> tuple[Clock, float]:
+    def _clocks(
+        self, learning: Training | Probing, scored: dict[str, Dataset], *, extending: bool
+    ) -> tuple[Clock, float]:
         """The search's clock, and the seconds that scoring and the report will need at the very end."""
         job, count, share = self.job, sum(map(len, scored.values())), _CHECK_SHARES[type(learning)]
         if isinstance(learning, Training):
@@ -144,55 +155,13 @@ class Searching:
             each = learning.features.seconds_each / 2
         reserve = 1 + 0.01 * job.settings.budget + 3 * each * count
         seconds = job.clock.left - share * job.settings.budget - reserve
-        if seconds <= 0 and "finished" in self.notebook.entries:
+        if seconds <= 0 and extending:
             least = format_budget(1.1 * (self.notebook.spent + reserve) / (1 - share))
             raise InputError(f"that budget leaves no time to search further and check again; give at least {least}")
-        return Clock(seconds if self.notebook.trials else max(seconds, 0.1 * job.settings.budget)), reserve
-
-    def _space(self, subject: Subject, blank: Policy) -> Space:
-        """The ops named; or else for images the papers', and otherwise the audit's at up to twice their magnitudes."""
-        job, sample = self.job, subject.data.sample(256, seed=0)
-        if job.settings.ops is not None or self.own:
-            space = Space(tuple((one.op.name, one.magnitude) for one in job.trials if job.settings.ops), blank)
-        elif job.modality is IMAGES:
-            space = Space(Space.of(random_ops()).ops, self._base(subject, blank))
-        else:
-            space = Space(tuple({one.op.name: min(2 * one.magnitude, 1) for one in job.trials}.items()), blank)
-
-        def acts(op: int) -> bool:
-            after = subject.copies(sample, space.alone(Stage.of(space.step(op))), 1, 0)[0]
-            return bool(((after != sample.inputs) & (after == after)).any())
-
-        active = tuple(op for at, op in enumerate(space.ops) if acts(at))
-        idle = [name for name, top in space.ops if (name, top) not in active]
-        if not active and not self.own:
-            raise InputError(f"there is nothing to search: these ops leave the data as it is: {listing(idle)}")
-        if idle and job.settings.ops:
-            job.notes.append(f"These ops change nothing in this data, and were left out: {listing(idle)}.")
-        return replace(space, ops=active)
-
-    def _base(self, subject: Subject, blank: Policy) -> Policy:
-        """For a network, the papers' crop; and their mirroring, unless it hurts, as it does on digits."""
-        if isinstance(subject, ProbeSubject):
-            return blank
-        held, (plain, mirrored) = subject.scored, (crop_flip(flip=flip, fill=blank.fill) for flip in (False, True))
-
-        def mirroring_hurts() -> bool:
-            scores = [score(subject.frozen(base)(held.inputs), held.labels) for base in (mirrored, plain)]
-            return compare(scores[0], scores[1], held.groups).verdict == "hurts"
-
-        return plain if self.notebook.decide("mirroring hurts", mirroring_hurts) else mirrored
-
-    def _move(self, space: Space, op: Any) -> Move:
-        if not isinstance(op, Step | Policy):
-            return op
-        steps = [op] if isinstance(op, Step) else list(op.steps())
-        if len(steps) * self.method.options["length"] > MAX_DEPTH:
-            raise InputError(f"sequences of {op} could be longer than the {MAX_DEPTH} steps that a policy may apply")
-        return space.alone(Stage.of(*steps))
+        return Clock(seconds if self.notebook.trials else max(seconds, _LEAST_SHARE * job.settings.budget)), reserve
 
     def _search(self, bench: Bench, pool: np.ndarray | None, moves: list[Move]) -> Found:
-        name, options = self.method.name, {key: one for key, one in self.method.options.items() if key != "trials"}
+        name, options = self.method.name, self._tuning
         if name == "tanda":
             images = np.concatenate([bench.subject.data.inputs, *([] if pool is None else [pool])])
             return tanda(bench, images, moves, find_device(self.job.device), **options)
@@ -208,7 +177,7 @@ class Searching:
         }
         return others[name](bench, **options)
 
-    def _cautions(self, bench: Bench, found: Found, seconds: float) -> None:
+    def _cautions(self, bench: Bench, found: Found, seconds: float) -> Iterator[str]:
         job, done, fewest, steps = self.job, len(bench.trials), _FEWEST_TRIALS[self.method.name], bench.subject.steps
         if done < fewest:
             more = (fewest - done) * np.mean([trial["seconds"] for trial in bench.trials])
@@ -216,19 +185,19 @@ class Searching:
             cause, remedy = (
                 ("trials option", "Raise it") if done >= bench.most else ("budget", f"Try --budget {budget}")
             )
-            job.notes.append(
+            yield (
                 f"The {cause} was too small to learn anything: it allowed {done} of the {fewest} trials that this "
                 f"search needs at least, so the policy is little more than a random draw. {remedy}."
             )
         if steps is not None and steps < FEWEST_STEPS and self.method.name != "tanda":
-            job.notes.append(
+            yield (
                 f"The budget was too small to learn anything from training: it gave a child {steps} steps, and "
                 f"{FEWEST_STEPS} is the least. Start afresh with a larger --budget, or a smaller --size or --model."
             )
         if found.sequences is not None:
-            job.notes.append(
+            yield (
                 "No policy file can hold a function, so policy.json does without yours. What was measured is the whole "
                 "sequences, which safeaug.Sequences.load(folder, functions) opens."
             )
         if job.clock.left < -0.1 * job.settings.budget:
-            job.notes.append(f"The budget was too short: the least took {self.notebook.spent:.0f} s.")
+            yield f"The budget was too short: the least took {self.notebook.spent:.0f} s."

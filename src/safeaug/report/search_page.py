@@ -13,7 +13,7 @@ from safeaug.report import examples, search_words, words
 from safeaug.report.forest import Axis
 
 _WIDTH, _HEIGHT = 600, 160
-_SMOOTHED = 8  # The trend averages this share of the points.
+_SMOOTHED = 8  # The trend averages about one part in so many of the points.
 
 
 def render(result: dict[str, Any], policy: Any, data: Dataset, format: Any, folder: Path) -> str:
@@ -53,6 +53,6 @@ def _curve(scores: np.ndarray) -> dict[str, Any]:
     return {
         "dots": list(zip(across.round(1).tolist(), heights.round(1).tolist(), strict=True)),
         "trend": " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, trend, strict=True)),
-        "low": f"{scores.min():.3g}",
-        "high": f"{scores.max():.3g}",
+        "low": f"{scores.min():,.4g}",
+        "high": f"{scores.max():,.4g}",
     }

@@ -37,29 +37,30 @@ def conclusion(result: dict[str, Any]) -> list[str]:
     check, method = search["check"], METHODS[search["method"]]
     figures, labels = (check["test"], "test") if "test" in check else (check["held_out"], "held-out")
     found, trivial, none = (words.error(figures[name]["error"], regression=regression) for name in RIVALS)
-    verdicts = {RIVALS[name]: figures[name]["found"]["verdict"] for name in ("none", "trivial")}
+    verdicts = {name: figures[name]["found"]["verdict"] for name in ("none", "trivial")}
     measured = [
         f"On {figures['count']:,} {labels} labels, which the search never saw, the {'mean squared ' * regression}error "
         f"is {found} with the policy, {trivial} with TrivialAugment and {none} with no augmentation."
     ]
     if not regression:
         measured.append("The verdict goes by the Brier score, which is steadier than the error.")
-    if verdicts["TrivialAugment"] != "helps" and verdicts["no augmentation"] == "helps":
+    if verdicts["trivial"] != "helps" and verdicts["none"] == "helps":
         measured.append("TrivialAugment needs no search.")
     searched = (
         f"{method.title} spent {search['seconds']:.0f} s on {search['trials']:,} {method.trials}, "
-        f"with {search['labels']:,} labels and the {search['learner']}.".replace("the your", "your")
+        f"with {search['labels']:,} labels. The learner: {search['learner']}."
     )
     return [_headline(verdicts), " ".join(measured), " ".join([searched, *_particulars(search)])]
 
 
 def _headline(verdicts: dict[str, str]) -> str:
     """
-    >>> _headline({"no augmentation": "helps", "TrivialAugment": "unclear"})
-    'The policy found beats no augmentation, but does not clearly beat TrivialAugment.'
+    >>> _headline({"none": "helps", "trivial": "unclear"})
+    'The policy found beats unaugmented training, but does not clearly beat TrivialAugment.'
     """
     verbs = {"helps": "beats", "unclear": "does not clearly beat", "hurts": "does worse than"}
-    having = {word: [name for name, verdict in verdicts.items() if verdict == word] for word in verbs}
+    rivals = RIVALS | {"none": "unaugmented training"}
+    having = {word: [rivals[name] for name, verdict in verdicts.items() if verdict == word] for word in verbs}
     parts = [
         f"{verbs[word]} {(' or ' if word == 'unclear' else ' and ').join(names)}"
         for word, names in having.items()

@@ -72,6 +72,8 @@ class Sequences:
             moves, choices = list(stored["moves"]), np.array(stored["choices"], dtype=np.intp)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{run} has no readable {FILE}; only a TANDA search with functions writes one") from error
+        if choices.ndim != 2 or not choices.size or not 0 <= choices.min() <= choices.max() < len(moves):
+            raise InputError(f"the {FILE} in {run} is damaged: its choices do not fit its moves")
         if (names := [move for move in moves if isinstance(move, str)]) != list(map(name_of, functions)):
             raise InputError(f"the search used the functions {', '.join(names)}; give those, in that order")
         given = iter(functions)
