@@ -26,7 +26,7 @@ _LIKENESS = 20.0  # What a cosine of 1 with the old word adds to a new word's lo
 _CANDIDATES = 48
 _TEMPERATURE = 0.5
 _MAX_PIECES = 512
-_PIECES_A_BATCH = 1024
+_PIECES_A_BATCH, _PADDING = 1024, 64
 
 
 class Blank(NamedTuple):
@@ -115,9 +115,8 @@ def _similar_lengths(rows: list[list[int]]) -> Iterator[list[int]]:
     """The rows' numbers, in batches that need little padding."""
     group: list[int] = []
     for row in sorted(range(len(rows)), key=lambda row: len(rows[row])):
-        if group and (len(group) + 1) * len(rows[row]) > min(
-            _PIECES_A_BATCH, 64 + sum(len(rows[i]) for i in [*group, row])
-        ):
+        size = len(rows[row])
+        if group and (size * (len(group) + 1) > _PIECES_A_BATCH or sum(size - len(rows[i]) for i in group) > _PADDING):
             yield group
             group = []
         group.append(row)

@@ -71,6 +71,7 @@ def contextual(batch: Batch, words: Words) -> None:
 
 @_op("replaced, the least telling first")
 def tfidf(batch: Batch, words: Words) -> None:
+    assert words.corpus  # The engine counts the batch if the policy has none.
     table, wordnet = weights(words.corpus), sources.wordnet(words.synonyms)
     for sentence in batch:
         if sentence.tags_each_word or not table.words:

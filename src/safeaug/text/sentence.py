@@ -1,6 +1,7 @@
 """One text as an op sees it: which of its words may be edited, and edits that leave everything else as it was."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -55,7 +56,7 @@ def protected(phrases: tuple[str, ...]) -> Protected:
     return Protected(split, frozenset(map(len, split)))
 
 
-class Sentence:
+class Sentence(ABC):
     """The tokens of a text of any length, their `kinds`, the `count` of words to edit, and a stream of draws.
 
     Places stay valid throughout an op: an insertion or a deletion shows only in `result`.
@@ -163,15 +164,16 @@ class Sentence:
         self.tokens[one] = first.before + second.word + first.after
         self.tokens[other] = second.before + first.word + second.after
 
-    def delete(self, at: int) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def delete(self, at: int) -> None: ...
 
+    @abstractmethod
     def insert(self, at: int, word: str, like: int | None = None) -> None:
         """Put `word` before a place. It is of the same class as the word at the place `like`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def result(self) -> Any:
-        raise NotImplementedError
+        """The edited example, of the type that was given."""
 
 
 class Plain(Sentence):

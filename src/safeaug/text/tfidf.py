@@ -58,4 +58,11 @@ def _shortfalls(scores: list[float]) -> list[float]:
     return [top - score for score in scores]
 
 
-weights = lru_cache(maxsize=4)(Weights)
+def weights(corpus: Corpus) -> Weights:
+    """Cached by identity, since to compare two equal corpora costs more than to edit a sentence."""
+    return _weights(id(corpus), corpus)
+
+
+@lru_cache(maxsize=4)
+def _weights(identity: int, corpus: Corpus) -> Weights:
+    return Weights(corpus)
