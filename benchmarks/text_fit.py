@@ -17,6 +17,7 @@ from text_sets import SETS, parser, split
 from transformers import AutoModel, AutoTokenizer
 
 import safeaug
+from safeaug.text import eda
 
 ENCODER, PREFIX = "intfloat/e5-small-v2", "query: "
 BUDGET, SEEDS = 60, range(5)
@@ -40,8 +41,8 @@ def embed(texts):
 
 
 def logistic(labeled, pool, test, seed, copies=0):
-    own, eda = labeled.text.tolist(), safeaug.text.eda()
-    X = embed(own + [text for view in range(copies) for text in eda(own, seed=seed, view=view)])
+    own, policy = labeled.text.tolist(), eda()
+    X = embed(own + [text for view in range(copies) for text in policy(own, seed=seed, view=view)])
     y, origins = np.tile(labeled.label.to_numpy(str), 1 + copies), np.tile(np.arange(len(own)), 1 + copies)
     centre, scale = X.mean(0), np.sqrt(X.var(0).sum())
     folds = list(StratifiedGroupKFold(4).split(X, y, origins))

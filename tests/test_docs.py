@@ -9,6 +9,7 @@ import torch
 import safeaug
 from safeaug.image import OPS
 from safeaug.image.trials import trials
+from safeaug.text.trials import trials as text_trials
 from safeaug.train import hardware
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -56,6 +57,14 @@ def test_the_estimators_example_uses_good_extra_rows():
     names = {}
     exec("\n".join(blocks("estimators.md", "python")), names)
     assert names["model"].shares_["baseline"] < 0.5
+
+
+def test_the_text_example_guesses_right_and_the_default_trials_are_listed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("text.md", "python")), names := {})
+    assert names["guesses"].tolist() == ["good", "bad"]
+    documented = re.findall(r"`(\w+:[\d.]+)`", (DOCS / "text.md").read_text())
+    assert documented == [f"{trial.op.name}:{trial.magnitude:g}" for trial in text_trials()]
 
 
 def test_every_op_and_default_trial_is_documented():

@@ -12,13 +12,17 @@ import pytest
 import torch
 from scipy import sparse
 from sentences import TOPICS, save_encoder, sentences
+from sklearn.metrics import silhouette_score
 from typer.testing import CliRunner
 
 import safeaug
 from safeaug import InputError
 from safeaug.cli import app
 from safeaug.text import chain
+from safeaug.train import Examples
+from safeaug.train.loop import logits
 from safeaug.train.sentences import TextModel
+from safeaug.train.tuning import tuned
 
 pytestmark = pytest.mark.usefixtures("brief")
 
@@ -80,10 +84,30 @@ def test_auto_takes_tfidf_when_offline_and_otherwise_the_better_of_the_two(encod
 
 
 def test_self_training_gains_from_a_pool_and_test_data_changes_nothing(encoder):
-    runs = [fit(LABELED[:9], model=encoder, unlabeled=POOL, test=test) for test in (TEST, TEST[:20])]
+    runs = [fit(LABELED[:9], model=f"linear:{encoder}", unlabeled=POOL, test=test) for test in (TEST, TEST[:20])]
     result = runs[0].result
     assert result["shipped"] == "self_training" and result["test"]["error"] < 0.7 * result["test"]["baseline_error"]
     assert len({(run.path / "model.safetensors").read_bytes() for run in runs}) == 1
+
+
+def test_tuning_draws_classes_together_and_leaves_the_rest_alone(encoder):
+    body, texts = TextModel.fetch(str(encoder)).body, TEST.text.to_numpy(object)
+    labels, before = TEST.label.factorize()[0], logits(body, texts)
+    changed = tuned(body, Examples(texts, labels), before, epochs=15, seed=0)
+    assert silhouette_score(logits(changed, texts), labels) > 1.2 * silhouette_score(before, labels) > 0
+    assert np.array_equal(logits(body, texts), before)
+    assert torch.equal(*(one.model.get_input_embeddings().weight for one in (body, changed)))
+
+
+def test_a_tuned_encoder_ships_whole_and_is_scored_on_labels_that_it_did_not_see(encoder, monkeypatch):
+    monkeypatch.setattr("safeaug.verdicts.intervals.Comparison.lean", -0.01)
+    run = fit(model=encoder, policy="none", test=TEST)
+    assert run.result["shipped"] == "tuning" and "its encoder frozen" in (run.path / "report.html").read_text()
+    assert np.mean(run.predict(TEST) != TEST.label) == pytest.approx(run.result["test"]["error"], abs=0.01)
+    assert run.result["test"]["error"] < 0.2
+    noise = LABELED.assign(label=np.random.default_rng(0).choice(["a", "b", "c"], 45))
+    run = fit(noise, model=encoder, policy="none")
+    assert run.result["shipped"] == "tuning" and run.result["estimate"]["error"] > 0.45
 
 
 def test_random_labels_and_their_near_duplicates_earn_no_good_estimate(encoder):
@@ -127,7 +151,7 @@ def test_a_number_is_predicted_from_text(way, encoder):
 
 @pytest.mark.parametrize("method", ["xreg", "self_training", "uda", "uncertainty"])
 def test_fine_tuning_takes_each_method(method, encoder):
-    run = fit(model=f"finetune:{encoder}", method=method, policy="typo,swap", unlabeled=POOL, test=TEST)
+    run = fit(model=f"finetune:{encoder}", method=method, policy="swap", ops="lowercase", unlabeled=POOL, test=TEST)
     assert run.result["shipped"] == method and run.result["test"]["error"] < 0.25
     assert ("unlabeled" in run.result["training"]["weights"]) == (method != "uncertainty")
 

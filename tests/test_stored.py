@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sentences import sentences
 from sklearn.datasets import load_digits, load_wine
 
 import safeaug
@@ -19,15 +20,20 @@ def held_out(modality):
     if modality == "image":
         digits = load_digits()
         return np.rint(digits.images[300:500] * 255 / 16).astype(np.uint8), digits.target[300:500]
+    if modality == "text":
+        frame = sentences(100, 2)
+        return frame.text.to_numpy(object), frame.label.factorize()[0]
     frame = load_wine(as_frame=True).frame[1::2]
     return frame.assign(shade=np.where(frame.hue > 1, "pale", "deep")).drop(columns=["hue", "target"]), frame.target
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(file.parent for file in STORED.glob("*/model.safetensors")), ids=lambda folder: folder.name
+)
 def test_a_stored_run_opens_whole_and_scores_as_it_did(folder):
     run = safeaug.load(folder)
     inputs, labels = held_out(run.result["data"]["modality"])
-    slack = 0.04 * (run.result["model"]["architecture"]["kind"] == "probe")  # An encoder's precision is the machine's.
+    slack = 0.04 * ("probe" in run.result["model"]["architecture"]["kind"])  # An encoder's precision is the machine's.
     error = (run.predict(inputs).astype(int) != labels).mean()
     assert error == pytest.approx(run.result["test"]["error"], abs=slack) and error < 0.6
     assert json.loads(run.policy.to_json())["stages"] == json.loads((folder / "policy.json").read_text())["stages"]

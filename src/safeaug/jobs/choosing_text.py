@@ -18,6 +18,7 @@ from safeaug.verdicts.exact import held_out_scores
 from safeaug.verdicts.intervals import HINT, compare
 
 if TYPE_CHECKING:  # torch is slow to import, and TF-IDF does without it.
+    from safeaug.learners.sentences import SentenceEncoder
     from safeaug.train.models import Architecture
     from safeaug.train.sentences import TextModel
 
@@ -47,7 +48,8 @@ def choose_for_texts(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         return _training(job, inputs, TextModel.fetch(name or DEFAULT_ENCODER)), None
     if way == "auto" and not name:
         return _auto(job, inputs)
-    return Probing(job, inputs, _encoder(job, inputs, TextModel.fetch(name or DEFAULT_ENCODER))), None
+    encoder = _encoder(job, inputs, TextModel.fetch(name or DEFAULT_ENCODER))
+    return Probing(job, inputs, encoder) if way == "linear" else _tunable(job, inputs, encoder), None
 
 
 def _auto(job: Job, inputs: Inputs) -> tuple[Learning, dict[str, Any] | None]:
@@ -69,9 +71,18 @@ def _auto(job: Job, inputs: Inputs) -> tuple[Learning, dict[str, Any] | None]:
     before = len(notes)
     encoder = _encoder(job, inputs, model)
     evidence = job.journal.decide("learner", lambda: _weigh(job, inputs, encoder, tfidf))
-    if evidence["chosen"] == "tfidf":
-        del notes[before:]
-    return Probing(job, inputs, encoder if evidence["chosen"] == "encoder" else tfidf), evidence
+    if evidence["chosen"] == "encoder":
+        return _tunable(job, inputs, encoder), evidence
+    del notes[before:]
+    return Probing(job, inputs, tfidf), evidence
+
+
+def _tunable(job: Job, inputs: Inputs, encoder: "SentenceEncoder") -> Probing:
+    """Tuning may compete only where it overrides nothing that the user named."""
+    from safeaug.jobs.tuning import Tuning
+
+    free = job.settings.method == "auto" and job.settings.policy in ("auto", "none") and inputs.labeled.data.classes
+    return Probing(job, inputs, encoder, Tuning(job, inputs, encoder) if free else None)
 
 
 def _weigh(job: Job, inputs: Inputs, encoder: Features, tfidf: Features) -> dict[str, Any]:
@@ -93,7 +104,7 @@ def _scaled(data: Dataset, few: Dataset, factor: float, seed: int) -> Dataset:
     return data.of_classes(few.classes).sample(int(factor * len(few)), seed)
 
 
-def _encoder(job: Job, inputs: Inputs, model: "TextModel") -> Features:
+def _encoder(job: Job, inputs: Inputs, model: "TextModel") -> "SentenceEncoder":
     from safeaug.learners.embedding import Embedding
     from safeaug.learners.sentences import MOST_LANDMARKS, SentenceEncoder
     from safeaug.train.hardware import find_device

@@ -1,8 +1,8 @@
 """`fit` and `audit` with a probe: a table's columns, TF-IDF or a frozen encoder, under the closed forms."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from safeaug.verdicts.choose import choose_for_probe
 from safeaug.verdicts.scores import score
 from safeaug.verdicts.verdict import EXTRA, Audit
 
+if TYPE_CHECKING:
+    from safeaug.jobs.tuning import Tuning
+
 _LABELS_SHARE = 0.6  # Of the time, at most, for the features of the labelled examples.
 _AUDIT_SHARE = 0.7
 _EXTRA_SHARE = 0.5  # Of the audit's time.
@@ -39,6 +42,7 @@ class Probing:
     job: Job
     inputs: Inputs
     features: Features
+    tuning: "Tuning | None" = None
 
     def __post_init__(self) -> None:
         if self.job.settings.method == "self_training" and self._is_text and not self.inputs.labeled.data.classes:
@@ -69,10 +73,12 @@ class Probing:
 
     def fit(self) -> Trained:
         job, (labeled, _, test, _) = self.job, self.inputs
-        pool = self._read_pool()
+        tuning = self.tuning if self.tuning and self.tuning.epochs else None
+        pool = self._read_pool(tuning is not None)
         job.check_fingerprint(self.inputs, pool)
         probe = self._probe
-        before, work = job.clock.used + self._reserve, job.work_clock(self._reserve)
+        reserve = self._reserve + (tuning.seconds(tuning.epochs) if tuning else 0)
+        before, work = job.clock.used + reserve, job.work_clock(reserve)
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
             policy = job.policy(labeled, job.settings.policy)
@@ -90,30 +96,30 @@ class Probing:
         if self._self_trains and pool is not None:
             job.announce("Self-training on the unlabeled texts")
             chosen = shipping.self_trained(probe, chosen, extra, pool_features, job.settings, job.notes)
-        fit, check, shipped, augmented = chosen
+        final, fit, check, shipped, augmented = tuning.challenge(probe, chosen) if tuning else chosen
         used = [len(part.targets) if part is not None and augmented else 0 for part in (copies, foreign)]
 
         job.announce("Scoring, and writing the report")
-        fits = fit, probe.anchor.fit
-        thetas = [probe.calibrated(one)[0] for one in fits]
-        ours, theirs = (exact.held_out_scores(probe, one).error for one in fits)
+        fits = (final, fit), (probe, probe.anchor.fit)
+        models = [(one, one.calibrated(its)[0]) for one, its in fits]
+        ours, theirs = (exact.held_out_scores(*one).error for one in fits)
         result: dict[str, Any] = {
             "shipped": shipped,
             **summaries.audit_summary(found, before=before, share=_AUDIT_SHARE),
             "estimate": summaries.errors(ours, probe.scored, theirs, probe.importance),
-            **({} if test is None else {"test": self._test(test, thetas)}),
+            **({} if test is None else {"test": _test(test, models)}),
             "check": check,
             "training": {"labels": len(probe.data), "copies": used[0], "extra": used[1], "shares": fit.shares},
-            "model": {"name": self.features.name, "architecture": self.features.describe(), "temperature": 1.0},
+            "model": {"name": self.features.name, "architecture": final.features.describe(), "temperature": 1.0},
         }
-        if shipped == "self_training" or isinstance(probe.anchor, IterativeAnchor):
+        if shipped in ("self_training", "tuning") or isinstance(probe.anchor, IterativeAnchor):
             result["training"]["left_out"] = "together" if isinstance(probe.anchor, IterativeAnchor) else "in folds"
         if mixing and used[0]:
             result["training"]["mixing"] = mixing.op.name
         if missed := [row["class"] for row in result["estimate"]["per_class"] if row["error"] == 1]:
             job.notes.append(f"Once left out, no example of these classes was recognised: {listing(missed)}.")
         kept = policy if used[0] else job.policy(labeled)
-        return Trained(result, kept, serialise(self.features.state(thetas[0]), labeled.fingerprints))
+        return Trained(result, kept, serialise(final.features.state(models[0][1]), labeled.fingerprints))
 
     @property
     def _is_text(self) -> bool:
@@ -147,11 +153,13 @@ class Probing:
             job.notes.append(f"Time allowed a random {len(sample):,} of the {len(data):,} labels; raise --budget.")
         return Probe(self.features, sample)
 
-    def _read_pool(self) -> np.ndarray | None:
+    def _read_pool(self, tuning: bool) -> np.ndarray | None:
         if self.job.settings.method == "plain":
             return None
         if self._self_trains:
-            return self.job.read_pool(self.inputs, self.features.seconds_each, _MOST_TAUGHT, _TAUGHT_SHARE)
+            return self.job.read_pool(
+                self.inputs, self.features.seconds_each, _MOST_TAUGHT, _TAUGHT_SHARE / (1 + tuning / 2)
+            )
         most = max(1000, _POOL_ROWS_PER_FEATURE * self.features.width)
         return self.job.read_pool(
             self.inputs, self.features.seconds_each, min(most, _MOST_TAUGHT) if self._is_text else most
@@ -197,7 +205,8 @@ class Probing:
             copies = Extra.join(made) if (made := [part for part in parts if part is not None]) else None
         return copies, foreign
 
-    def _test(self, test: Dataset, thetas: list[np.ndarray]) -> dict[str, Any]:
-        rows = self.features(test.inputs)
-        ours, theirs = (score(predict(rows, theta), test.labels, 1).error for theta in thetas)
-        return summaries.errors(ours, test, theirs)
+
+def _test(test: Dataset, models: list[tuple[Probe, np.ndarray]]) -> dict[str, Any]:
+    rows = cache(lambda probe: probe.features(test.inputs))
+    ours, theirs = (score(predict(rows(probe), theta), test.labels, 1).error for probe, theta in models)
+    return summaries.errors(ours, test, theirs)

@@ -16,8 +16,9 @@ _LEAST_SHARE = 0.02  # If the extra rows' fits get less weight than this, they a
 
 
 class Chosen(NamedTuple):
-    """A fit to ship, its check against the baseline, its name, and whether the extra rows had a part in it."""
+    """A probe's fit to ship, its check against the baseline, its name, and whether the extra rows had a part in it."""
 
+    probe: Probe
     fit: Fit
     check: dict[str, Any] | None
     name: str
@@ -26,17 +27,17 @@ class Chosen(NamedTuple):
 
 def blended(probe: Probe, extra: Extra | None, pool: Any, settings: Settings) -> Chosen:
     if extra is None:
-        return Chosen(probe.anchor.fit, None, "baseline", False)
+        return Chosen(probe, probe.anchor.fit, None, "baseline", False)
     method = settings.method if settings.method in (("auto",) if pool is None else ("auto", "xreg")) else "plain"
     methods = METHODS if method == "auto" else (method,)
     fit = probe.anchor.blend(extra, pool, methods=methods, penalty=cast(float | None, settings.unlabeled_weight))
     name = "xreg" if fit.shares.get("xreg", 0) >= _LEAST_SHARE else "plain"
-    check = {"candidate": name, **_changes(probe, fit)}
+    check = checked(probe, fit, name)
     if method == "auto" and settings.policy != "auto":
         check["forced"] = _changes(probe, probe.anchor.plain(extra))
     elif method == "auto" and (fit.shares["baseline"] > 1 - _LEAST_SHARE or check["verdict"] == "hurts"):
-        return Chosen(probe.anchor.fit, check, "baseline", False)
-    return Chosen(fit, check, name, True)
+        return Chosen(probe, probe.anchor.fit, check, "baseline", False)
+    return Chosen(probe, fit, check, name, True)
 
 
 def self_trained(
@@ -53,7 +54,11 @@ def self_trained(
     if settings.method == "auto" and exact.against(probe, student, rival.fit).lean > limit:
         notes.append("Self-training on the unlabeled texts did not do better on held-out labels, so it was dropped.")
         return rival
-    return Chosen(student, {"candidate": "self_training", **_changes(probe, student)}, "self_training", bool(extra))
+    return Chosen(probe, student, checked(probe, student, "self_training"), "self_training", bool(extra))
+
+
+def checked(probe: Probe, fit: Fit, name: str) -> dict[str, Any]:
+    return {"candidate": name, **_changes(probe, fit)}
 
 
 def _changes(probe: Probe, fit: Fit) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""A frozen text encoder's vectors, under a kernel, as a probe's features."""
+"""A text encoder's vectors, under a kernel, as a probe's features."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from safeaug.learners.network import head_state, state_of
 from safeaug.learners.probe import copies_in_a_second
 from safeaug.learners.texts import edited
 from safeaug.train.kernel import Kernel
+from safeaug.train.objective import Examples
 from safeaug.train.sentences import TextModel, probe_network
+from safeaug.train.tuning import tuned
 
 MOST_LANDMARKS = 1300
 
@@ -23,7 +26,7 @@ class SentenceEncoder:
     most_views = 4
 
     def __init__(self, model: TextModel, embed: Embedding, landmarks: np.ndarray) -> None:
-        self.name, self._model, self._embed = f"kernel probe on frozen {model.name}", model, embed
+        self.name, self._model, self._embed = f"kernel probe on {model.name}", model, embed
         self._kernel = Kernel.around(torch.from_numpy(embed(landmarks)))
         self.width = self._kernel.width
 
@@ -40,6 +43,13 @@ class SentenceEncoder:
 
     def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         return edited(data, policy, rows, seed, view, cased=self._model.body.cased)
+
+    def tuned(self, data: Dataset, epochs: int, seed: int) -> "SentenceEncoder":
+        body = tuned(
+            self._model.body, Examples(data.inputs, data.labels), self._embed(data.inputs), epochs=epochs, seed=seed
+        )
+        landmarks = data.sample(MOST_LANDMARKS, seed).inputs[:MOST_LANDMARKS]
+        return SentenceEncoder(replace(self._model, body=body), Embedding(body, landmarks[:2]), landmarks)
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "text_probe", "encoder": self._model.describe(), "landmarks": len(self._kernel.landmarks)}

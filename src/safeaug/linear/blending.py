@@ -14,7 +14,7 @@ from safeaug.linear.problem import MOST_SCORED, Extra, Problem
 from safeaug.linear.students import self_train
 
 METHODS = ("baseline", "plain", "xreg")
-PENALTIES, FLEXIBLE_PENALTIES = np.logspace(-2, 0, 5), np.logspace(0, 2, 5)
+PENALTIES, FLEXIBLE_PENALTIES = np.logspace(-2, 0, 5), np.logspace(-1, 2, 7)
 
 # Weights go as (mean squared error)^(-trust × examples). A half is the Gaussian likelihood of one output; less leans on
 # the prior. Each further output is more evidence.

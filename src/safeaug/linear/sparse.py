@@ -20,7 +20,7 @@ MOST_EXACT = 2000
 _MOST_UNLABELED = 1500
 _COMMON = 0.05  # A column that this share of the rows have is cheaper to multiply as a dense one.
 _TOLERANCE, _MOST_ITERATIONS = 1e-2, 200
-_PENALTIES = FLEXIBLE_PENALTIES[::2]
+_PENALTIES = FLEXIBLE_PENALTIES[2::2]
 
 
 class Span:

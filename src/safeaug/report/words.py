@@ -20,6 +20,7 @@ METHODS = _USES | {
     "n_fgsm": "single-step adversarial training",
     "worst_of_k": "worst-of-k poses",
     "adversarial_autoaugment": "Adversarial AutoAugment",
+    "tuning": "a brief tuning of the encoder's top layers",
     "mixup": "mixup",
     "cutmix": "CutMix",
     "uncertainty": "uncertainty sampling",
