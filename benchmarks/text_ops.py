@@ -32,7 +32,6 @@ OPS = {
     "synonym": (512, 10, 0.05),
     "embedding": (256, 10, 0.05),
     "contextual": (64, 3, 0.05),
-    "contextual_insert": (64, 3, 0.05),
 }
 ROUNDS, WARM_UP = 3, 4096
 MAGNITUDES = (0.02, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.4, 0.5, 0.75, 1.0)
@@ -50,11 +49,11 @@ def theirs(op, files):
     import nlpaug.augmenter.word as word
 
     rate = OPS[op][2]
-    if op.startswith("contextual"):
+    if op == "contextual":
         from transformers import BertTokenizer
 
         BertTokenizer._convert_token_to_id = BertTokenizer.convert_tokens_to_ids  # Its name before transformers 5.
-        return word.ContextualWordEmbsAug(MASKED, action="substitute" if op == "contextual" else "insert", aug_p=rate)
+        return word.ContextualWordEmbsAug(MASKED, aug_p=rate)
     return {
         "delete": lambda: word.RandomWordAug("delete", aug_p=rate),
         "swap": lambda: word.RandomWordAug("swap", aug_p=rate),
@@ -90,7 +89,7 @@ def edits(op, texts, copies):
         if op == "swap":
             total += sum(one != other for one, other in zip(old, new, strict=False))
         else:
-            total += (Counter(new) - Counter(old) if "insert" in op else Counter(old) - Counter(new)).total()
+            total += (Counter(old) - Counter(new)).total()
     return total / len(texts)
 
 
@@ -107,7 +106,7 @@ def speed(op, texts, files):
     magnitude = matched(op, peer, texts[: 2 * count], files, texts)
     policy, seeds = ours(op, magnitude, files, texts), itertools.count()
     sides = {"safeaug": lambda batch: policy(batch, seed=next(seeds)), "nlpaug": peer.augment}
-    again = not op.startswith("contextual")  # A model's pass costs the same each time.
+    again = op != "contextual"  # A model's pass costs the same each time.
     for augment in sides.values() if again else ():
         augment(texts[:WARM_UP])
     gc.collect()
@@ -187,7 +186,7 @@ def main(folder):
             settings = {"op": op, "aug_p": rate}
             warm = results.cell({**settings, "round": count}, lambda op, **_: speed(op, texts, files))
             start = results.cell({**settings, "cold": 32}, lambda op, **_: cold(op, texts, files))
-            judged = len(dev) // (2 if op.startswith("contextual") else 1)
+            judged = len(dev) // (2 if op == "contextual" else 1)
             flipped = results.cell(
                 {**settings, "reviews": judged}, lambda op, reviews, **_: flips(op, dev[:reviews], files, texts)
             )
