@@ -21,7 +21,7 @@ def sentences(count, seed=0):
     return pd.DataFrame(rows, columns=["text", "label"])
 
 
-def save_encoder(folder, *, cased=False, width=32):
+def save_encoder(folder, *, cased=False, width=32, spread=0.02):
     """A one-layer BERT whose only knowledge is that the words of a topic are somewhat alike."""
     import torch
     import transformers as hf
@@ -34,7 +34,9 @@ def save_encoder(folder, *, cased=False, width=32):
     sizes = {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": 1, "num_attention_heads": 2}
     with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(0)
-        model = hf.BertModel(hf.BertConfig(**sizes, vocab_size=len(words), max_position_embeddings=66))
+        model = hf.BertModel(
+            hf.BertConfig(**sizes, vocab_size=len(words), max_position_embeddings=66, initializer_range=spread)
+        )
         model.embeddings.word_embeddings.weight[2:38] += 0.02 * torch.randn(3, width).repeat_interleave(12, 0)
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))

@@ -12,7 +12,7 @@ import pytest
 import torch
 from scipy import sparse
 from sentences import TOPICS, save_encoder, sentences
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import calinski_harabasz_score
 from typer.testing import CliRunner
 
 import safeaug
@@ -90,11 +90,12 @@ def test_self_training_gains_from_a_pool_and_test_data_changes_nothing(encoder):
     assert len({(run.path / "model.safetensors").read_bytes() for run in runs}) == 1
 
 
-def test_tuning_draws_classes_together_and_leaves_the_rest_alone(encoder):
+def test_tuning_learns_what_the_encoder_overlooked_and_leaves_the_rest_alone(tmp_path):
+    encoder = save_encoder(tmp_path / "lively", spread=0.2)
     body, texts = TextModel.fetch(str(encoder)).body, TEST.text.to_numpy(object)
-    labels, before = TEST.label.factorize()[0], logits(body, texts)
-    changed = tuned(body, Examples(texts, labels), before, epochs=15, seed=0)
-    assert silhouette_score(logits(changed, texts), labels) > 1.2 * silhouette_score(before, labels) > 0
+    labels, before = TEST.text.str.contains("very|quite").to_numpy(int), logits(body, texts)
+    changed = tuned(body, Examples(texts, labels), before, epochs=8, seed=0)
+    assert calinski_harabasz_score(logits(changed, texts), labels) > 1.2 * calinski_harabasz_score(before, labels)
     assert np.array_equal(logits(body, texts), before)
     assert torch.equal(*(one.model.get_input_embeddings().weight for one in (body, changed)))
 
@@ -138,6 +139,20 @@ def test_many_labels_stay_sparse_and_all_are_learned_from(monkeypatch):
     training, estimate = run.result["training"], run.result["estimate"]
     assert (training["labels"], training["left_out"]) == (400, "together") and 70 < estimate["count"] < 90
     assert run.result["test"]["error"] < 0.03 and sparse.issparse(run.ngrams(POOL))
+
+
+def test_among_many_labels_a_rare_class_is_still_learned_and_fairly_scored(monkeypatch):
+    monkeypatch.setattr("safeaug.learners.probe.MOST_EXACT", 100)
+    many = sentences(900)
+    run = fit(pd.concat([many[many.label == "food"], many[many.label == "sport"][:12]]), test=TEST)
+    assert run.result["test"]["error"] < 0.3 and run.result["estimate"]["per_class"][1]["count"] == 3
+
+
+def test_a_repeat_reads_the_data_and_protects_words_as_before():
+    frame = LABELED.rename(columns={"text": "body", "label": "topic"}).assign(title=POOL[:45])
+    run = fit(frame, text="body", target="topic", protect=["soup", "piano"], policy="delete:0.3")
+    again = safeaug.fit(frame, repeat=run.path)
+    assert again.policy == run.policy and np.array_equal(again.model, run.model)
 
 
 @pytest.mark.parametrize("way", ["small", "linear"])

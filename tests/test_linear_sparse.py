@@ -63,7 +63,7 @@ def test_a_solver_equals_ridge_on_the_rows_that_it_keeps(solver, tolerance):
 
 
 def test_iterative_fits_score_labels_and_their_copies_unseen():
-    problem, extra, pool = task(1, most_scored=12)
+    problem, extra, pool = task(1, together=True)
     anchor, whole = IterativeAnchor(problem), problem.plus(extra)
     kept = ~np.isin(np.arange(180) % 60, problem.scored)
     theta = ridge(whole.rows.toarray()[kept], whole.targets[kept], whole.weights[kept], anchor.alpha)

@@ -99,7 +99,7 @@ def test_rows_that_do_not_fit_are_refused_with_the_cause(cells, words):
         (["1.5", "2", "oops"], "'oops' in row 2 of the column 'a' is not a number"),
         (["2024-01-01", "2024-01-02", "2024-13-45"], "'2024-13-45' .* not a date"),
         (["01/02/2024", "03/02/2024"], "either order"),
-        (["the food was very good", "we will not come back"], "text is not supported"),
+        (["the food was very good", "we will not come back"], "name a column of texts"),
         ([None, None], r"no input columns besides a \(empty\)"),
     ],
 )

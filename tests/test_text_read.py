@@ -27,7 +27,13 @@ NUMBERS = {f"x{at}": np.arange(30) * at for at in range(1, 6)}
         ((FRAME.text.tolist(), FRAME.label.tolist()), "text"),
         ((FRAME.text, FRAME.label), "text"),
         ((FRAME.text.to_numpy(str), np.arange(30) % 2), "text"),
+        ((FRAME.text.values, FRAME.label.values), "text"),
+        (list(zip(FRAME.text, FRAME.label, strict=True)), "text"),
+        (FRAME.to_dict("records"), "text"),
+        (FRAME.assign(text=[":-)", ":-("] * 15), "text"),
         (FRAME.assign(**NUMBERS), "table"),
+        (FRAME.assign(text=FRAME.text[:5], age=range(30)), "table"),
+        (FRAME.drop(columns="text").assign(day=[f"Jan {at}, 2000" for at in range(30)]), "table"),
         (FRAME.rename(columns={"text": "name"}).assign(age=range(30)), "table"),
         (FRAME.assign(text=range(30)), "table"),
         (FRAME.assign(path=[f"{at}.png" for at in range(30)]), "image"),
@@ -84,9 +90,30 @@ def test_inputs_may_be_lines_a_list_or_one_text_but_never_a_mistyped_path(tmp_pa
     assert locate_inputs(["a", "", None]).cells.text.tolist() == ["a", "", ""]
     assert locate_inputs("Is it and/or?").names == ["Is it and/or?"]
     assert locate_inputs(FRAME.assign(id=range(100, 130))).names[0] == "100"
-    for path in ("missing.csv", "./missing", str(tmp_path)):
+    for path in ("missing.csv", "./missing", "My Data/new.ndjson", "my inbox.txt.csv", "data/inbox", str(tmp_path)):
         with pytest.raises(InputError, match="no table file"):
             locate_inputs(path)
+
+
+@pytest.mark.parametrize("header", ["text", "remark"])
+def test_one_column_keeps_its_commas_and_semicolons(tmp_path, header):
+    texts = [*FRAME.text[:20], "I like it; it is fine", "Yes, and no", "Well, well", *FRAME.text[20:]]
+    (tmp_path / "a.csv").write_text("\n".join([header, *texts]))
+    assert locate_inputs(tmp_path / "a.csv").names == texts
+    (tmp_path / "a.csv").write_text("\n".join(texts))
+    with pytest.raises(InputError, match="add a first row"):
+        locate_inputs(tmp_path / "a.csv", usual="text")
+
+
+def test_a_tabbed_file_that_quotes_nothing_keeps_its_stray_quotes(tmp_path):
+    texts = ['"Never closed, it seems', *FRAME.text[:5], 'a pizza of 12"', '" a quoted start " and more']
+    (tmp_path / "a.tsv").write_text("".join(f"{text}\tx\n" for text in ["text", *texts]).replace("\tx", "\tlabel", 1))
+    assert locate(tmp_path / "a.tsv").train.cells.text.tolist() == texts
+
+
+def test_a_later_table_without_texts_is_refused():
+    with pytest.raises(InputError, match="which column holds the texts: age; name it 'body'"):
+        locate_inputs(FRAME.assign(age=3)[["age"]], usual="body")
 
 
 def test_texts_without_labels_and_texts_past_the_limit_are_refused():
@@ -113,9 +140,11 @@ def test_near_duplicates_are_those_that_comparing_all_pairs_finds():
     assert {(at, at) for at in range(40)} <= set(sources(own, texts[150:190]))
 
 
-def test_texts_from_one_template_do_not_become_one_group():
+def test_texts_from_one_template_do_not_become_one_group_nor_part_the_others():
     texts = [f"Dear customer, your order has been shipped and is on its way to {city}" for city in range(200)]
-    assert np.bincount(near_duplicates(texts)).max() <= 20
+    own = FRAME.text.tolist()
+    groups = near_duplicates([*own, *(text + " indeed" for text in own), *texts, *["no comment"] * 40])
+    assert np.bincount(groups[60:260]).max() <= 30 and np.array_equal(groups[:30], groups[30:60])
 
 
 def test_odd_texts_have_groups_too():

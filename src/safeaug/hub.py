@@ -28,6 +28,11 @@ def model_folder(name: str, *, needed: Sequence[str] = (), optional: Sequence[st
     if all(isinstance(file, str) for file in cached):
         return Path(str(cached[0])).parent
     get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS), timeout=_PATIENCE_SECONDS)
+    for file in needed:
+        try:
+            get_hf_file_metadata(hf_hub_url(repository, file), timeout=_PATIENCE_SECONDS)
+        except HfHubHTTPError as error:
+            raise ValueError(f"it has no {file}") from error
     for file in optional:
         with suppress(HfHubHTTPError):
             hf_hub_download(repository, file)
@@ -39,6 +44,8 @@ def loaded(kind: Any, folder: Path | None, **options: Any) -> Any:
 
     transformers fills in missing weights at random, which is harmless only for the unused pooler.
     """
+    if folder is not None:
+        options |= {"use_safetensors": True, "trust_remote_code": False}
     with quiet():
         model, report = kind.from_pretrained(
             folder, dtype="float32", attn_implementation=None, output_loading_info=True, **options

@@ -31,5 +31,9 @@ def derive(*parts: int) -> int:
 
 def uniforms(key: int, examples: np.ndarray, slots: int) -> np.ndarray:
     """Return (len(examples), slots) numbers, uniform on [0, 1). A row depends on `key` and its example alone."""
-    counters = examples.astype(np.uint64)[:, None] * slots + np.arange(slots, dtype=np.uint64)
-    return (_mix(counters * _GOLDEN + key) >> 11) * 2.0**-53
+    return uniform(key, examples.astype(np.uint64)[:, None] * slots + np.arange(slots, dtype=np.uint64))
+
+
+def uniform(key: int, counter: Any) -> Any:
+    """The number for a `counter`, which is a Python integer or a uint64 array."""
+    return (_mix((counter * _GOLDEN + key) & _MASK) >> 11) * 2.0**-53

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from safeaug.core.errors import InputError
-from safeaug.core.keys import _GOLDEN, _MASK, _mix, derive, uniforms
+from safeaug.core.keys import derive, uniform, uniforms
 
 NOTHING = -1
 SPARE = 6
@@ -89,10 +89,10 @@ class Sampler:
         first = example * (len(self._stages) + self.depth * (2 + SPARE))
         slot = first + len(self._stages)
         for at, (bounds, choices) in enumerate(self._lists):
-            for op, low, span, probability in choices[bisect(bounds, _uniform(key, first + at)) if bounds else 0]:
-                if probability == 1 or _uniform(key, slot) < probability:
-                    magnitude = low + (span and span * _uniform(key, slot + 1))
-                    yield self.ops[op], [(0, magnitude, _uniform(key, slot + 2))]
+            for op, low, span, probability in choices[bisect(bounds, uniform(key, first + at)) if bounds else 0]:
+                if probability == 1 or uniform(key, slot) < probability:
+                    magnitude = low + (span and span * uniform(key, slot + 1))
+                    yield self.ops[op], [(0, magnitude, uniform(key, slot + 2))]
                 slot += 2 + SPARE
 
 
@@ -101,11 +101,6 @@ def _key(seed: int | None, epoch: int, view: int) -> int:
         return secrets.randbits(63) if seed is None else derive(seed, epoch, view)
     except TypeError:
         raise InputError(f"seed, epoch and view must be integers, got {seed!r}, {epoch!r} and {view!r}") from None
-
-
-def _uniform(key: int, counter: int) -> float:
-    """One of the numbers of `uniforms`."""
-    return (_mix((counter * _GOLDEN + key) & _MASK) >> 11) * 2.0**-53
 
 
 def _examples(index: Any, count: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from safeaug.core.keys import derive
 from safeaug.jobs import reading
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Learning, parse_model, trial_figures
-from safeaug.jobs.probing import Probing
+from safeaug.jobs.probing import LABELS_SHARE, Probing
 from safeaug.learners.probe import Features, Probe
 from safeaug.learners.texts import Tfidf
 from safeaug.verdicts.exact import held_out_scores
@@ -25,7 +25,6 @@ if TYPE_CHECKING:  # torch is slow to import, and TF-IDF does without it.
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 _TRIAL_LABELS = 600
 _LANDMARKS_SHARE, _FEWEST_LANDMARKS = 0.3, 100
-_LABELS_SHARE = 0.6
 
 
 def choose_for_texts(job: Job) -> tuple[Learning, dict[str, Any] | None]:
@@ -88,7 +87,7 @@ def _tunable(job: Job, inputs: Inputs, encoder: "SentenceEncoder") -> Probing:
 def _weigh(job: Job, inputs: Inputs, encoder: Features, tfidf: Features) -> dict[str, Any]:
     """On the same labels; or, if the encoder is too slow for all of them, each on as many as it could have."""
     data, seed = inputs.labeled.data, derive(job.settings.seed, 40)
-    affordable = max(_FEWEST_LANDMARKS, _LABELS_SHARE * job.clock.left / encoder.seconds_each - len(inputs.test or ()))
+    affordable = max(_FEWEST_LANDMARKS, LABELS_SHARE * job.clock.left / encoder.seconds_each - len(inputs.test or ()))
     few = data.smaller_task(int(min(_TRIAL_LABELS, affordable / 2)), seed)
     fair = len(data) < 2 * affordable
     probes = Probe(encoder, few), Probe(tfidf, few if fair else _scaled(data, few, len(data) / affordable, seed))

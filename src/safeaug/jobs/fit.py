@@ -76,7 +76,8 @@ def fit(
         vectors=vectors,
         masked_model=masked_model,
     )
-    modality = modality_of(data, **reading)
+    earlier = None if repeat is None else read_result(repeat)
+    modality = modality_of(data, **(reading if earlier is None else _reading_of(earlier, reading)))
     settings = Settings(
         seed=check_seed(seed),
         budget=clock.seconds,
@@ -93,8 +94,7 @@ def fit(
         pseudo_labels=pseudo_labels,
     )
     given, journal, fingerprint = Given(data, unlabeled, extra, test), Journal(), None
-    if repeat is not None:
-        earlier = read_result(repeat)
+    if earlier is not None:
         settings = settings.repeating(earlier)
         named = {"unlabeled": unlabeled, "extra": extra, "test": test}
         given = given._replace(**{key: earlier["data"][f"{key}_path"] for key in named if named[key] is None})
@@ -106,6 +106,12 @@ def fit(
     with run_folder(out, data_name(data)) as folder, progress_bar(clock, progress) as announce:
         _run(Job(settings, modality, given, device, clock, journal, announce, fingerprint), folder)
     return load(folder, device=device, model=settings.model)
+
+
+def _reading_of(earlier: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The options that say how the data is read, as the `earlier` run had them."""
+    stored = {name: earlier.get("settings", {}).get(name) for name in given}
+    return stored if earlier["data"]["modality"] == "text" else {**stored, "text": "none"}
 
 
 def _run(job: Job, folder: Path) -> None:

@@ -171,7 +171,6 @@ class Text(Table):
 
 Modality = Images | Table
 IMAGES, TABLE = Images(), Table()
-MODALITIES: dict[str, Modality] = {one.name: one for one in (IMAGES, TABLE, Text())}
 
 
 def modality_of(

@@ -1,7 +1,7 @@
 """`fit` and `audit` with a probe: a table's columns, TF-IDF or a frozen encoder, under the closed forms."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,10 +28,11 @@ from safeaug.verdicts.verdict import EXTRA, Audit
 if TYPE_CHECKING:
     from safeaug.jobs.tuning import Tuning
 
-_LABELS_SHARE = 0.6  # Of the time, at most, for the features of the labelled examples.
+LABELS_SHARE = 0.6  # Of the time, at most, for the features of the labelled examples.
 _AUDIT_SHARE = 0.7
 _EXTRA_SHARE = 0.5  # Of the audit's time.
 _SLACK = 1.25
+_SCORED = 4096
 _POOL_ROWS_PER_FEATURE = 20  # More would hardly change their moment.
 _MOST_TAUGHT = 10_000
 _TAUGHT_SHARE, _STUDENT_SHARE = 0.3, 0.05  # Of the time: for the features of the pool, and for self-training on them.
@@ -146,7 +147,7 @@ class Probing:
         """Of all the labels, if time allows."""
         job, data = self.job, self.inputs.labeled.data
         job.announce("Fitting the baseline")
-        seconds = _LABELS_SHARE * job.work_clock(self._reserve).seconds
+        seconds = LABELS_SHARE * job.work_clock(self._reserve).seconds
         most = job.journal.decide("labels", lambda: max(200, int(seconds / max(self.features.seconds_each, 1e-9))))
         sample = data.sample(most, derive(job.settings.seed, 30))
         if len(sample) < len(data):
@@ -207,6 +208,10 @@ class Probing:
 
 
 def _test(test: Dataset, models: list[tuple[Probe, np.ndarray]]) -> dict[str, Any]:
-    rows = cache(lambda probe: probe.features(test.inputs))
-    ours, theirs = (score(predict(rows(probe), theta), test.labels, 1).error for probe, theta in models)
+    def outputs(inputs: np.ndarray) -> list[np.ndarray]:
+        rows = {probe: probe.features(inputs) for probe in dict(models)}
+        return [predict(rows[probe], theta) for probe, theta in models]
+
+    both = np.hstack([outputs(test.inputs[start : start + _SCORED]) for start in range(0, len(test), _SCORED)])
+    ours, theirs = (score(one, test.labels, 1).error for one in both)
     return summaries.errors(ours, test, theirs)

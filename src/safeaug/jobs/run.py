@@ -15,7 +15,7 @@ from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
 from safeaug.jobs import reading
 from safeaug.jobs.methods import Threat
-from safeaug.jobs.modalities import IMAGES, MODALITIES, Modality, Text
+from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
 from safeaug.jobs.outputs import Place, read_result
 from safeaug.table.files import is_table
 
@@ -97,20 +97,17 @@ class Run:
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The model's outputs for inputs that are already in `format`: uint8 NHWC images, values, or texts."""
         if self._kind in ("linear", "tfidf"):
-            features = self.format.features(inputs) if self._kind == "linear" else self.ngrams(inputs)
-            return features @ self.model[:-1] + self.model[-1]
+            parts = [self.format.features(inputs)] if self._kind == "linear" else self.ngrams.in_chunks(inputs)
+            return np.concatenate([features @ self.model[:-1] + self.model[-1] for features in parts])
         from safeaug.train.loop import logits
 
         return logits(self.model, inputs, fast=False)
 
     @property
     def _modality(self) -> Modality:
-        name = self.result["data"]["modality"]
-        return (
-            Text(usual=self.result.get("model", {}).get("format", {}).get("column"))
-            if name == "text"
-            else MODALITIES[name]
-        )
+        if (name := self.result["data"]["modality"]) != "text":
+            return IMAGES if name == "image" else TABLE
+        return Text(usual=self.result.get("model", {}).get("format", {}).get("column"))
 
     @property
     def _kind(self) -> str:

@@ -1,6 +1,6 @@
 """The learner that fits fixed features in closed form, and scores each label by exact leave-one-out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
 from safeaug.linear.blending import Anchor, Fit
 from safeaug.linear.calibration import calibrate
-from safeaug.linear.problem import MOST_SCORED, Extra, Problem, stacked
+from safeaug.linear.problem import Extra, Problem, stacked
 from safeaug.linear.relatives import find_sources, same_value
 from safeaug.linear.sparse import MOST_EXACT, ExactAnchor, IterativeAnchor
 
@@ -67,22 +67,18 @@ class Probe:
     def __init__(self, features: Features, data: Dataset) -> None:
         self.features, self.data = features, data
         classes = data.labels if data.classes else None
-        rows, most = features(data.inputs), MOST_SCORED
-        kind: Callable[[Problem], Anchor] = Anchor
-        if sparse.issparse(rows) and len(data) > MOST_EXACT:
-            kind, most = IterativeAnchor, min(most, max(1, len(np.unique(data.groups)) // 5))
-        elif sparse.issparse(rows):
-            kind = ExactAnchor
+        rows = features(data.inputs)
+        many = sparse.issparse(rows) and len(data) > MOST_EXACT
         self._problem = Problem.of(
             rows,
             self._targets(data),
             groups=data.groups,
             classes=classes,
-            most_scored=most,
+            together=many,
             flexible=are_texts(data.inputs),
         )
         stopwatch = Clock(0)
-        self.anchor = kind(self._problem)
+        self.anchor = (IterativeAnchor if many else ExactAnchor if sparse.issparse(rows) else Anchor)(self._problem)
         self._anchor_seconds = stopwatch.used
         self._baseline = self._calibrate(self.anchor.fit)
         self.scored = data if len(self._problem.scored) == len(data) else data[self._problem.scored]

@@ -68,18 +68,24 @@ class Problem:
         groups: np.ndarray | None = None,
         intercept: bool = True,
         classes: np.ndarray | None = None,
-        most_scored: int = MOST_SCORED,
+        together: bool = False,
         flexible: bool = False,
     ) -> Problem:
-        """Standard rows alone. Past `most_scored` groups a fixed sample is scored, with enough of each of `classes`."""
+        """Standard rows alone. Past `MOST_SCORED` groups a fixed sample is scored, with enough of each of `classes`.
+
+        If the scored rows are to be left out `together`, they are at most about a fifth of each class.
+        """
         count = len(targets)
         _, first, groups = np.unique(np.arange(count) if groups is None else groups, True, True)
         _, strata, sizes = np.unique(0 * first if classes is None else classes[first], False, True, True)
-        quotas = np.minimum(sizes, np.maximum(sizes * most_scored // len(first), 1 + most_scored // 4 // len(sizes)))
+        quotas = np.minimum(sizes, np.maximum(sizes * MOST_SCORED // len(first), 1 + MOST_SCORED // 4 // len(sizes)))
+        if together:
+            quotas = np.minimum(quotas, (sizes + 3) // 5)
+            quotas[0] += not quotas.any()
         order = np.lexsort([np.random.default_rng(0).permutation(len(first)), strata])
         chosen = np.argsort(order) - (sizes.cumsum() - sizes)[strata] < quotas[strata]
         scored = np.flatnonzero(chosen[groups])
-        importance = (sizes / quotas)[strata[groups[scored]]]
+        importance = (sizes / np.maximum(quotas, 1))[strata[groups[scored]]]
         weights, sources = np.ones(count) if weights is None else weights, sparse.csr_array((0, count))
         importance /= importance.mean()
         return cls(rows, targets, weights, groups, scored, importance, sources, intercept, classes, flexible)

@@ -125,15 +125,15 @@ def iterative(rows: Any, weights: np.ndarray, penalty: float) -> Solve:
         goal = root * targets[kept].astype(np.float32)
         residual = centred(goal)
         dual, direction, size = np.zeros_like(goal), residual, np.square(residual).sum(0)
-        enough = _TOLERANCE**2 * size
+        enough = np.maximum(_TOLERANCE**2 * size, 1e-10 * np.square(goal).sum(0))  # Below that lies only rounding.
         for _ in range(_MOST_ITERATIONS):
-            if (size <= enough).all():
+            if not (going := size > enough).any():
                 break
             image = centred(own @ (across @ direction)) + np.float32(penalty) * direction
-            step = size / np.maximum((direction * image).sum(0), 1e-30)
+            step = going * size / np.maximum((direction * image).sum(0), 1e-30)
             dual, residual, before = dual + step * direction, residual - step * image, size
             size = np.square(residual).sum(0)
-            direction = residual + size / np.maximum(before, 1e-30) * direction
+            direction = residual + going * size / np.maximum(before, 1e-30) * direction
         theta = np.zeros((rows.shape[1] + 1, targets.shape[1]))
         theta[used] = slopes = across @ dual
         theta[-1] = root.T @ (goal - own @ slopes) / mass.sum()

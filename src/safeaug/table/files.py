@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice, takewhile
+from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 from statistics import multimode
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,8 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 100_000_000
 SAMPLE_ROWS = 200
 _QUOTED = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+"')
+_STRAY_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"\t]|"")*+"\s*?(?:\t|$))')
+_TEXTS = re.compile(r"\s*(text|sentence)s?\s*", re.IGNORECASE)
 
 Rows = Iterable[list[str]]
 
@@ -90,8 +92,15 @@ def separator(path: Path) -> str | None:
         return None
     lines = _QUOTED.sub("", "".join(islice(_lines(path), SAMPLE_ROWS))).split("\n")
 
+    lines = [line for line in lines if line.strip()] or [""]
+
     def rows_alike(mark: str) -> int:
-        return max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
+        below = list(dropwhile(lambda line: mark not in line, lines))
+        counts = Counter(line.count(mark) for line in below if mark in line)
+        # Lines above the first mark are titles, unless the file is one column in whose cells the mark turns up.
+        if len(below) < len(lines) and (counts.total() <= max(1, len(below) / 2) or _TEXTS.fullmatch(lines[0])):
+            return 0
+        return max(counts.values(), default=0)
 
     # A tie goes to the rarer character: commas are common inside cells, and tabs are not.
     return max("\t;,|", key=rows_alike)
@@ -213,11 +222,23 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _delimited(path: Path, limit: int | None) -> Rows:
-    reader = csv.reader(_lines(path), delimiter=separator(path) or ",", skipinitialspace=True, strict=True)
+    mark = separator(path) or ","
+    quoting = csv.QUOTE_NONE if mark == "\t" and _is_unquoted(islice(_lines(path), limit)) else csv.QUOTE_MINIMAL
+    reader = csv.reader(_lines(path), delimiter=mark, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[arg-type]
     try:
         yield from reader
     except csv.Error as error:
-        raise ValueError(f"a quote is unbalanced at or before line {reader.line_num}: {error}") from error
+        too_long = f", or a cell has over {csv.field_size_limit():,} characters" * ("limit" in str(error))
+        raise ValueError(f"a quote is unbalanced{too_long} at or before line {reader.line_num}: {error}") from error
+
+
+def _is_unquoted(lines: Iterable[str]) -> bool:
+    """Whether each line is one row of tabbed cells, and some cell merely begins with a quote, as sentences may."""
+    counts, stray = set(), False
+    for line in dropwhile(lambda line: "\t" not in line, filter(str.strip, lines)):
+        counts.add(line.count("\t"))
+        stray = stray or ('"' in line and bool(_STRAY_QUOTE.search(line)))
+    return stray and len(counts) == 1
 
 
 def _json_lines(path: Path, limit: int | None) -> Rows:

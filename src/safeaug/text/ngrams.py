@@ -1,7 +1,7 @@
 """Sparse TF-IDF vectors of hashed words, pairs of words and runs of characters. Letter case does not count."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -16,8 +16,9 @@ from sklearn.utils import murmurhash3_32
 _TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~]+|\S")
 _CHARACTERS = 3, 5
 _WIDTHS = 1 << 16, 1 << 20
-_MOST_COEFFICIENTS = 1 << 22
-_COLUMNS_PER_WORD = 16
+_USUAL_COEFFICIENTS, _MOST_COEFFICIENTS = 1 << 22, 1 << 24
+_COLUMNS_PER_CHARACTER = 3
+_SAMPLED, _CHUNK = 1 << 22, 1 << 21  # Characters: for the frequencies, and to hold as tokens at once.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +35,21 @@ class Ngrams:
     @classmethod
     def of(cls, texts: Sequence[str], outputs: int) -> "Ngrams":
         """As wide as the `texts` need, and as a model with so many `outputs` can afford."""
-        wanted = min(_COLUMNS_PER_WORD * sum(map(len, texts)) // 5, _MOST_COEFFICIENTS // outputs)
-        half = 1 << int(np.log2(np.clip(wanted, *_WIDTHS)) - 1)
+        size = sum(map(len, texts))
+        wanted = np.clip(min(_COLUMNS_PER_CHARACTER * size, _USUAL_COEFFICIENTS // outputs), *_WIDTHS)
+        half, texts = 1 << int(np.log2(min(wanted, _MOST_COEFFICIENTS // outputs)) - 1), texts[:: 1 + size // _SAMPLED]
         documents = np.concatenate([np.bincount(part.indices, minlength=half) for part in _counts(texts, half)])
         return cls((1 + np.log((1 + len(texts)) / (1 + documents))).astype(np.float32))
 
     def __call__(self, texts: Sequence[str]) -> Any:
+        return sparse.vstack(list(self.in_chunks(texts)), format="csr")
+
+    def in_chunks(self, texts: Sequence[str]) -> Iterator[Any]:
+        texts = list(texts)
+        size = max(1, len(texts) * _CHUNK // max(1, sum(map(len, texts))))
+        return (self._vectors(texts[start : start + size]) for start in range(0, max(1, len(texts)), size))
+
+    def _vectors(self, texts: Sequence[str]) -> Any:
         halves = []
         for counts, idf in zip(_counts(texts, len(self.idf) // 2), np.split(self.idf, 2), strict=True):
             counts.data = (1 + np.log(counts.data)) * idf[counts.indices]

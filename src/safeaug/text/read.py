@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ _NAMES = re.compile(
     r"(.*[ -])?(texts?|sentences?|reviews?|tweets?|messages?|utterances?|questions?|query|documents?|abstract|sms)"
 )
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_PATH = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz)|[.~]{0,2}[/\\]\S+", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]\S*")
+_PATH = re.compile(r"[^\s/\\:]*[/\\]\S*|\S+\.(json|xls|gz)", re.IGNORECASE)
 _PROSE_WORDS, _LONG_WORDS = 3, 12
 _MOST_OTHERS = 3
 
@@ -44,10 +46,11 @@ def holds_texts(data: object, target: str | None = None, group: str | None = Non
         return False
     taken = {name_key(name) for name in (target, group) if name is not None}
     names = [name for name in table if name_key(name) not in taken and roles.is_input(name, labeled=target is None)]
-    prose = [name for name in names if _is_prose(table[name])]
+    # Among other inputs, a column that is mostly empty holds remarks.
+    filled = [name for name in names if len(names) == 1 or 2 * sum(map(bool, files.texts(table[name]))) > len(table)]
+    prose = [name for name in filled if _is_prose(table[name])]
     if not prose:
-        return len(names) == 1 and bool(_NAMES.fullmatch(name_key(names[0]))) and _is_words(table[names[0]])
-    # Beside many measurements, a column of remarks is an aside.
+        return len(names) == 1 and bool(_NAMES.fullmatch(name_key(names[0]))) and not _is_numeric(table[names[0]])
     others = len(names) - len(prose)
     plain = any(_NAMES.fullmatch(name_key(name)) or _words(table[name]) >= _LONG_WORDS for name in prose)
     return not others or (plain and others <= _MOST_OTHERS)
@@ -79,10 +82,10 @@ def locate(
 
 def locate_inputs(data: object, *, usual: str | None = None, skip_test: bool = False) -> Rows:
     """Every text of `data`, or `data` itself as one text, in order. Without an id column, a text is its own name."""
-    single = isinstance(data, str) and not (skip_test or os.path.exists(data) or _PATH.fullmatch(data))  # noqa: PTH110
+    single = isinstance(data, str) and not (skip_test or _is_path(data))
     table, _ = read.open_table(read.unpaired(_as_table([data] if single else data))[0], [])
     names = [name for name in table if roles.is_input(name) or name_key(name) == name_key(usual)] or list(table)
-    cells = _cells(table[_text_column(table[names], usual)])
+    cells = _cells(table[_text_column(table[names], usual, data)])
     rows = Rows(cells, read.row_names(table) if any(map(roles.is_id, table)) else cells[TEXT].tolist())
     return read.without_test(rows, table, data) if skip_test else rows
 
@@ -106,7 +109,9 @@ def read_whole(
         raise InputError("the texts have no labels; give a table with a column of each, or a pair (texts, labels)")
     whole = read.read_whole(_as_table(data), notes, target=target, group=group, need_labels=need_labels)
     inputs = list(whole.rows.cells)
-    column = _text_column(whole.table[inputs], usual) if column is None else files.find_column(whole.table, column)
+    column = (
+        _text_column(whole.table[inputs], usual, data) if column is None else files.find_column(whole.table, column)
+    )
     if column in (whole.target, group):
         raise InputError(f"the column {column!r} cannot be both the text and the target or group; name another")
     if need_labels and (unused := [name for name in inputs if name != column]):
@@ -114,20 +119,29 @@ def read_whole(
     return whole._replace(rows=replace(whole.rows, cells=_cells(whole.table[column]))), column
 
 
+def _is_path(text: str) -> bool:
+    named = files.is_table(Path(text)) or files.suffix(Path(text)) == ".txt"
+    return named or os.path.exists(text) or bool(_PATH.fullmatch(text))  # noqa: PTH110 (Path's raises for a long name)
+
+
 def _as_table(data: Any) -> Any:
     """Lines of a file, or texts in memory, as a DataFrame; with labels, as a pair. Anything else stays as it is."""
     if isinstance(data, str | os.PathLike):
         path = Path(os.path.expanduser(data))  # noqa: PTH111
         return _frame(files.read_lines(path)) if files.suffix(path) == ".txt" else data
+    if isinstance(data, list) and len(data) > 2 and all(isinstance(one, tuple) and len(one) == 2 for one in data):
+        data = tuple(zip(*data, strict=True))
     if isinstance(data, tuple | list) and len(data) == 2 and _is_list(data[0]) and not isinstance(data[1], str):
         return _frame(data[0]), data[1]
+    if isinstance(data, list) and data and all(isinstance(one, dict) for one in data):
+        return pd.DataFrame(data)
     return _frame(data) if _is_list(data) else data
 
 
 def _is_list(data: Any) -> bool:
-    if not isinstance(data, list | tuple | np.ndarray | pd.Series) or getattr(data, "ndim", 1) != 1:
+    if not isinstance(data, list | tuple) and (getattr(data, "ndim", 0) != 1 or not pd.api.types.is_list_like(data)):
         return False
-    return pd.api.types.infer_dtype(np.fromiter(data, object)[: files.SAMPLE_ROWS]) == "string"
+    return pd.api.types.infer_dtype(np.fromiter(islice(data, files.SAMPLE_ROWS), object)) == "string"
 
 
 def _frame(texts: Any) -> pd.DataFrame:
@@ -147,29 +161,35 @@ def _cells(column: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({TEXT: texts}, index=column.index, dtype=object)
 
 
-def _text_column(table: pd.DataFrame, usual: str | None) -> str:
-    """The `usual` column, the only one, the only one of sentences, or the one among those that is named like a text."""
+def _text_column(table: pd.DataFrame, usual: str | None, data: object) -> str:
+    """The `usual` column, the only one of sentences, or the one that is named like a text."""
     if named := [name for name in table if usual is not None and name_key(name) == name_key(usual)]:
         return named[0]
-    sample = table.iloc[: files.SAMPLE_ROWS]
-    names = [name for name in table if _is_prose(sample[name])] or list(table)
+    prose = [name for name in table if _is_prose(table[name].iloc[: files.SAMPLE_ROWS])]
+    if table.shape[1] == len(prose) == 1 and isinstance(data, str | os.PathLike) and len(str(prose[0]).split()) > 2:
+        raise InputError(
+            f"the column of texts in {data} is named {prose[0]!r:.80}, which looks like a text itself; "
+            "add a first row that names the columns, or use --text"
+        )
+    names = prose or [name for name in table if usual is None or _NAMES.fullmatch(name_key(name))]
     for pattern in (".*", TEXT, _NAMES):
         if len(named := [name for name in names if re.fullmatch(pattern, name_key(name))]) == 1:
             return named[0]
-    raise InputError(f"cannot tell which column holds the texts: {listing(names) or 'there is none'}; use --text")
+    remedy = "use --text" if usual is None else f"name it {usual!r}"
+    raise InputError(f"cannot tell which column holds the texts: {listing(names or list(table))}; {remedy}")
 
 
-def _is_words(cells: pd.Series) -> bool:
-    filled = list(filter(None, files.texts(cells)))
-    return 2 * sum(any(map(str.isalpha, cell)) for cell in filled) > len(filled)
+def _is_numeric(cells: pd.Series) -> bool:
+    return pd.to_numeric(pd.Series(files.texts(cells)), errors="coerce").notna().mean() > 0.5
 
 
 def _is_prose(cells: pd.Series) -> bool:
     """Whether the cells are mostly different, and of several words."""
     filled = list(filter(None, files.texts(cells)))
-    return _is_words(cells) and 4 * len(set(filled)) > len(filled) and _words(cells) >= _PROSE_WORDS
+    return 4 * len(set(filled)) > len(filled) and _words(cells) >= _PROSE_WORDS
 
 
 def _words(cells: pd.Series) -> float:
     """The mean number of words. In scripts without spaces, two characters count as one."""
-    return float(np.mean([len(cell.split()) + len(_UNSPACED.findall(cell)) / 2 for cell in files.texts(cells) if cell]))
+    filled = filter(None, files.texts(cells))
+    return float(np.mean([len(_WORD.findall(cell)) + len(_UNSPACED.findall(cell)) / 2 for cell in filled]))

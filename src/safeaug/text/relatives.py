@@ -21,18 +21,18 @@ _CHUNK = 1 << 16
 def near_duplicates(texts: Sequence[str]) -> np.ndarray:
     """A group number for each text. Letter case, spacing and punctuation do not count.
 
-    Texts made from one template are all alike, so the threshold rises until no group holds much of the data.
+    Texts made from one template are all alike, so the threshold rises within any group that holds much of the data.
 
     >>> near_duplicates(["Where is my new card?", "Can I pay by phone?", "where is my new card now"]).tolist()
     [0, 1, 0]
     """
     first, second, similarity = _alike(texts)
+    near, crowded = np.zeros(len(first), bool), np.ones(len(texts), bool)
     for threshold in _THRESHOLDS:
-        near = similarity >= threshold
+        near = np.where(crowded[first] & crowded[second], similarity >= threshold, near)
         graph = sparse.coo_array((similarity[near], (first[near], second[near])), shape=(len(texts),) * 2)
         groups = connected_components(graph, directed=False)[1]
-        if np.bincount(groups).max() <= max(_SMALL_GROUP, _LARGEST_SHARE * len(texts)):
-            break
+        crowded = np.bincount(groups)[groups] > max(_SMALL_GROUP, _LARGEST_SHARE * len(texts))
     return groups
 
 

@@ -43,7 +43,7 @@ class Backbone(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> tuple["Backbone", dict[str, Any]]:
         """The model in `folder`, and what `empty` needs to build it again."""
-        model = loaded(AutoModel, folder, use_safetensors=True, trust_remote_code=False)
+        model = loaded(AutoModel, folder)
         if model.config.is_encoder_decoder or (not hasattr(model, "vision_model") and model.main_input_name != _INPUT):
             raise ValueError("it is not an image encoder")
         file = folder / "preprocessor_config.json"

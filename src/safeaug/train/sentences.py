@@ -141,7 +141,7 @@ def _load(name: str) -> Sentences:
     from transformers import AutoModel
 
     folder = hub.model_folder(name, needed=["tokenizer.json"], optional=[_POOLING])
-    model = hub.loaded(AutoModel, folder, use_safetensors=True, trust_remote_code=False)
+    model = hub.loaded(AutoModel, folder)
     if model.config.is_encoder_decoder or model.main_input_name != "input_ids" or hasattr(model, "vision_model"):
         raise ValueError("it is not a text encoder")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
