@@ -79,6 +79,8 @@ class Probing:
         job.check_fingerprint(self.inputs, pool)
         probe = self._probe
         reserve = self._reserve + (tuning.seconds(tuning.epochs) if tuning else 0)
+        if self._self_trains:
+            reserve += _SLACK * self.features.seconds_each * job.pool_size + _STUDENT_SHARE * job.clock.seconds
         before, work = job.clock.used + reserve, job.work_clock(reserve)
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
@@ -134,13 +136,8 @@ class Probing:
 
     @property
     def _reserve(self) -> float:
-        """Seconds for the test data, the report and self-training."""
-        unembedded = len(self.inputs.test or ()) + self._self_trains * self.job.pool_size
-        return (
-            2
-            + _SLACK * self.features.seconds_each * unembedded
-            + self._self_trains * _STUDENT_SHARE * self.job.clock.seconds
-        )
+        """Seconds for the test data and the report."""
+        return 2 + _SLACK * self.features.seconds_each * len(self.inputs.test or ())
 
     @cached_property
     def _probe(self) -> Probe:
