@@ -30,6 +30,7 @@ class Option(NamedTuple):
 
 _STEPS = Option(10, 1, 1000)
 _MIXING = {"alpha": Option(1.0, 0.001, 1000), "same_class": Option(None, 0, 1)}
+ADVERSARY = "adversarial_autoaugment"
 POOL_USES: dict[str, dict[str, Option]] = {
     "auto": {},
     "plain": {},
@@ -58,8 +59,8 @@ AUGMENTERS: dict[str, dict[str, Option]] = {
         "kept": Option(1, 1, 64),
         "rule": Option("highest", words=("highest", "proportional", "random")),
     },
+    ADVERSARY: {"copies": Option(8, 2, 64), "rate": Option(0.03, 0, 1), "entropy": Option(0.1, 0, 100)},
 }
-_ADVERSARY = {"copies": Option(8, 2, 64), "rate": Option(0.03, 0, 1), "entropy": Option(0.1, 0, 100)}
 _TRIALS = {"trials": Option(5000, 1, 100_000)}
 SEARCHES: dict[str, dict[str, Option]] = {
     "random": _TRIALS,
@@ -81,7 +82,7 @@ SEARCHES: dict[str, dict[str, Option]] = {
         "entropy": Option(0.3, 0, 100),
         "rate": Option(0.02, 0, 1),
     },
-    "adversarial_autoaugment": {**_TRIALS, **_ADVERSARY},
+    ADVERSARY: {**_TRIALS, **AUGMENTERS[ADVERSARY]},
 }
 _ALL = POOL_USES | ATTACKS | AUGMENTERS
 _ROBUST_SELF_TRAINING = "robust_self_training"
@@ -175,6 +176,8 @@ class Methods:
             raise InputError(f"{self.attack} cannot train for --robust {self.threat}; it is for {' and '.join(suited)}")
         if self.threat is not None and not self.threat.size:
             raise InputError("--robust 0 is no attack; leave it out")
+        if ADVERSARY in self.parts and (others := [name for name in self.additions if name != ADVERSARY]):
+            raise InputError(f"{ADVERSARY} learns from the loss on its own copies, so it cannot join {others[0]}")
         if (sampling := self.parts.get("uncertainty")) and sampling["kept"] > sampling["candidates"]:
             raise InputError(f"cannot keep {sampling['kept']} of {sampling['candidates']} candidates")
 

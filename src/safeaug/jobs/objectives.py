@@ -12,6 +12,7 @@ from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.policy import Policy, Stage
 from safeaug.image.mixing import Mixing
 from safeaug.jobs.methods import Methods
+from safeaug.searches.adversarial import Adversary
 from safeaug.train import Examples, Objective
 from safeaug.train.models import SmallCNN
 
@@ -33,6 +34,8 @@ class Recipe:
     soft: bool
     batch_size: int
     usage: train.Usage = field(default_factory=train.Usage)
+    adversary: Adversary | None = None
+    """If there is one, it augments the labelled examples in the policy's place, and learns through all the phases."""
 
     @property
     def augments(self) -> bool:
@@ -65,6 +68,10 @@ class Recipe:
             data += self.extra.data[self.extra.beside(data)]
         labeled, parts = Examples(data.inputs, data.labels), self.methods.parts
         objective = (self._robust if self.methods.attack else self._standard)(use, labeled, pool)
+        if adversary := self.adversary:
+            objective = Objective(
+                tuple(adversary.term(one) if one.name == "augmented" else one for one in objective.terms)
+            )
         if name := self.methods.mixing:
             objective = train.mixed(objective, Mixing(name, **parts[name]))
         if "uncertainty" in parts:

@@ -9,7 +9,7 @@ from safeaug.core.budget import Clock, parse_budget
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy, Step
 from safeaug.jobs.job import Given, Job
-from safeaug.jobs.methods import Search
+from safeaug.jobs.methods import ADVERSARY, Search
 from safeaug.jobs.modalities import IMAGES, Modality, check_policy, modality_of
 from safeaug.jobs.options import check_ops, check_seed, check_size, data_name
 from safeaug.jobs.outputs import SEARCH_STATE, Place, check_writable, run_folder
@@ -17,7 +17,7 @@ from safeaug.jobs.progress import progress_bar
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
 
-_FOR_IMAGES = ("tanda", "adversarial_autoaugment")
+_FOR_IMAGES = ("tanda", ADVERSARY)
 
 
 def search(

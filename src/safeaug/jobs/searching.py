@@ -14,7 +14,7 @@ from safeaug.core.keys import derive
 from safeaug.core.policy import Policy, Step
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
-from safeaug.jobs.methods import Search
+from safeaug.jobs.methods import ADVERSARY, Search
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.search_results import summary, write_search
 from safeaug.jobs.search_space import as_move, choose_space
@@ -41,7 +41,7 @@ _FEWEST_TRIALS = {
     "autoaugment": 30,
     "fast_autoaugment": 100,
     "tanda": 300,
-    "adversarial_autoaugment": 50,
+    ADVERSARY: 50,
 }
 
 
@@ -124,7 +124,7 @@ class Searching:
             )
 
     def _refuse_unsuited(self, learning: Training | Probing) -> None:
-        if isinstance(learning, Probing) and self.method.name == "adversarial_autoaugment":
+        if isinstance(learning, Probing) and self.method.name == ADVERSARY:
             raise InputError("adversarial_autoaugment needs a network, and this is a linear model; leave out --model")
         if isinstance(learning, Probing) and not all(isinstance(op, Step | Policy) for op in self.own):
             raise InputError("your own functions can be measured only with a network; leave out --model")
@@ -173,7 +173,7 @@ class Searching:
             "random": children.random_search,
             "randaugment": children.randaugment,
             "autoaugment": children.autoaugment,
-            "adversarial_autoaugment": adversarial_autoaugment,
+            ADVERSARY: adversarial_autoaugment,
         }
         return others[name](bench, **options)
 

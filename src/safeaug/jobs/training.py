@@ -13,13 +13,15 @@ from safeaug.jobs import cautions, summaries
 from safeaug.jobs.attacking import passes, robust_errors
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
-from safeaug.jobs.methods import Methods
+from safeaug.jobs.methods import ADVERSARY, Methods
 from safeaug.jobs.objectives import CONSISTENCY, Recipe, pseudo_label_counts
 from safeaug.jobs.procedure import Outcome, Procedure
 from safeaug.jobs.weights import serialise
 from safeaug.learners.network import Network, state_of
 from safeaug.linear.relatives import find_sources
 from safeaug.report.words import METHODS
+from safeaug.searches.adversarial import Adversary
+from safeaug.searches.space import Space
 from safeaug.train import loop, paper_weight
 from safeaug.verdicts.audit import audit
 from safeaug.verdicts.choose import choose_candidates, choose_policy
@@ -58,6 +60,8 @@ class Training:
         )
         if sampling := job.settings.methods.parts.get("uncertainty"):
             return found, choose_candidates(found.ops, blank, sampling["length"])
+        if ADVERSARY in job.settings.methods.parts:
+            return found, choose_candidates(found.ops, blank, 1)
         return found, choose_policy(found.ops, blank)
 
     def fit(self) -> Trained:
@@ -88,6 +92,7 @@ class Training:
 
         job.announce("Scoring, and writing the report")
         ours, theirs = outcome.measured, outcome.measured_baseline
+        used = recipe.policy if recipe.adversary is None else recipe.adversary.policy()
         augmented, counts = ours.method != "baseline", pseudo_label_counts(outcome.objective, len(data.classes))
         result = {
             "shipped": recipe.methods.title(ours.method) if augmented else "baseline",
@@ -101,7 +106,7 @@ class Training:
                 "weights": outcome.objective.weights,
                 "steps": procedure.steps,
                 "baseline_converged": procedure.baseline_converged,
-                "augmented": augmented and any(recipe.policy.steps()),
+                "augmented": augmented and any(used.steps()),
                 **({} if counts is None else {"pseudo_labels": counts.tolist()}),
                 **({"sampling": recipe.usage.summary()} if "uncertainty" in recipe.methods.parts else {}),
             },
@@ -120,7 +125,7 @@ class Training:
         job.notes += cautions.about_effort(procedure, outcome, found, chosen)
         job.notes += cautions.about_policy(recipe, ours.method)
         job.notes += [] if counts is None else cautions.about_pool(procedure, outcome, counts)
-        kept = recipe.policy if augmented else job.policy(labeled)
+        kept = used if augmented else job.policy(labeled)
         return Trained(result, kept, serialise(state_of(outcome.shipped), labeled.fingerprints))
 
     def _recipe(self, found: Audit, policy: Policy, pool: np.ndarray | None) -> Recipe:
@@ -140,7 +145,20 @@ class Training:
             else weight,
             soft=settings.pseudo_labels == "soft",
             batch_size=self.network.architecture.batch_size,
+            adversary=self._adversary(found, policy),
         )
+
+    def _adversary(self, found: Audit, policy: Policy) -> Adversary | None:
+        job, space = self.job, Space.of(policy)
+        if (options := job.settings.methods.parts.get(ADVERSARY)) is None:
+            return None
+        if not space.ops:
+            mild = [trial for trial in job.modality.trials(None) if trial.role == "usual"]
+            harmful = [one.trial for one in found.ops if one.verdict == "hurts"]
+            harmless = [trial for trial in mild if trial not in harmful] or mild
+            space = replace(space, ops=tuple((trial.op.name, trial.magnitude) for trial in harmless))
+            job.notes.append("The policy had no ops to choose between, so the adversary chose among the mild ones.")
+        return Adversary(space, **options, seed=derive(job.settings.seed, 13))
 
     def _to_attack(self, scored: dict[str, Dataset], seconds_each: float) -> dict[str, Dataset]:
         """As many of the held-out and the test images as there is time to attack."""
