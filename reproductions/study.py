@@ -84,7 +84,7 @@ def main(name, description, sizes, measure, report, shrunk, argv=None):
 def _run(cells, measure, context, given):
     git = ["git", "describe", "--always", "--dirty", "--exclude=*"]
     commit = given.commit or subprocess.run(git, cwd=HERE, capture_output=True, text=True).stdout.strip()
-    for name in {cell.data for cell in cells}:
+    for name in {cell.data for cell in cells if hasattr(cell, "data")}:
         context.data(name)  # Forked workers inherit it.
     context.path.parent.mkdir(parents=True, exist_ok=True)
     threads, workers = max(1, os.cpu_count() // given.workers), ThreadPoolExecutor(1)

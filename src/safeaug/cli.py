@@ -272,13 +272,14 @@ def _print_notes(notes: Iterable[str]) -> None:
 
 
 def _write(job: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Call a job that writes a file, and say where; a text is shown too."""
+    """Call a job that writes a file, and say where; a preview in text is shown too."""
     notes: list[str] = []
     path = _call(job, options, notes=notes)
     _print_notes(notes)
     if options["as_json"]:
         return print(json.dumps({"out": str(path)}))
-    return print(f"{path.read_text(encoding='utf-8') if path.suffix == '.txt' else ''}Wrote {path}")
+    shown = job is safeaug.preview and path.suffix.lower() == ".txt"
+    return print(f"{path.read_text(encoding='utf-8') if shown else ''}Wrote {path}")
 
 
 def _print_run(run: Any, as_json: bool) -> None:
