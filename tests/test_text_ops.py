@@ -543,3 +543,23 @@ def test_the_manuals_examples_run_and_it_lists_every_op(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)), {})
     assert [name for name in [*OPS, *PRESETS] if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "held"),
+    [
+        ("Today I didn't feel happy , just rather sad", "didn't feel happy"),
+        ("Why hasn't my card arrived at home yet?", "hasn't my card arrived"),
+        ("Perhaps she should not go there today", "should not go"),
+    ],
+)
+def test_a_negation_reaches_past_a_linking_verb_or_a_subject(text, held):
+    for op in ("delete", "swap"):
+        copies = chain(op, magnitude=0.5)([text] * 100, seed=0)
+        assert all(held in copy and copy == copy.lstrip() for copy in copies) and text not in copies
+
+
+def test_lowercasing_spares_fields_and_hashtags_and_pairs_are_no_tokens():
+    assert chain("lowercase")("Hi {UserName} <B> #MyTag") == "hi {UserName} <B> #MyTag"
+    with pytest.raises(InputError, match="pairs of a text and a label"):
+        chain("delete")([("a fine film", "good"), ("dull", "bad")])

@@ -1,5 +1,7 @@
 import csv
 import gzip
+import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -157,3 +159,43 @@ def test_an_impossible_request_is_refused_and_leaves_nothing(folder, data, optio
     with pytest.raises(InputError, match=words):
         safeaug.augment(data, **{"policy": "none", "out": "out.csv", **options})
     assert sorted(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "policy", "out", "message"),
+    [
+        ("a.csv", "text,stars,day\nthe food was fine,5,x\nthe wine was bad,1,y\n", "geca", "b.csv", "use --target"),
+        ("a.txt", "the food was fine\tgood\nthe wine was sour\tbad\n", "swap", "b.txt", "name it .tsv or .conll"),
+        ("a.txt", "EU NNP B-ORG\nrejects VBZ O\n\nIt PRP O\n", "lowercase", "b.txt", "name it .tsv or .conll"),
+        ("a.txt", "walk\tW\njump\tJ\nbad line\nwalk twice\tW W\n", "geca", "b.txt", "but not 'bad line'"),
+        ("a.csv", "text,mood\nthe food was fine,good\nthe wine was sour,bad\n", "swap", "b.txt", "has no place for"),
+        ("a.csv", "the food was fine,good\nthe wine was sour,bad\n", "trivial", "b.csv", "looks like an example"),
+        ("a.csv", "the food was fine,good\nthe wine was sour,bad\n", "eda", "b.csv", "add a header"),
+        ("a.bio", "O\twho\nB-ACTOR\tBruce\n", "lowercase", "b.bio", "put the tokens first"),
+    ],
+)
+def test_labels_are_never_edited_or_dropped_in_silence(name, content, policy, out, message):
+    Path(name).write_text(content)
+    with pytest.raises(safeaug.InputError, match=message):
+        safeaug.augment(name, policy=policy, out=out)
+
+
+@pytest.mark.parametrize("after", ["{} O", "{} B-NP"])
+def test_an_entity_stays_whole_whatever_column_follows(after):
+    rows = [("Angela", "B-PER"), ("Merkel", "I-PER"), *((word, "O") for word in ("spoke", "very", "briefly", "today"))]
+    lines = [f"{word} {after.format(tag)}" for word, tag in rows]
+    Path("a.conll").write_text("\n".join([*lines, "", "Bank B-ORG B-LOC" if "O" in after else "It O O"]))
+    copies = safeaug.augment("a.conll", policy="swap:1,delete:0.2", copies=9, out="b.conll").read_text().split("\n\n")
+    assert all(one.startswith("\n".join(lines[:2])) and one != "\n".join(lines) for one in copies[:-1:2])
+
+
+def test_json_lines_and_parquet_keep_the_types_of_other_columns():
+    records = [
+        {"text": f"a fine film {at}", "label": bool(at), "idx": at, "tags": ["a", "b"], "more": {"x": 1.5}, "code": "7"}
+        for at in range(2)
+    ]
+    Path("a.jsonl").write_text("\n\n".join(map(json.dumps, records)))
+    safeaug.augment("a.jsonl", policy="none", out="b.parquet")
+    for source in ("a.jsonl", "b.parquet"):
+        lines = safeaug.augment(source, policy="none", out=f"{source}.jsonl").read_text().splitlines()
+        assert list(map(json.loads, lines)) == [{**one, "safeaug_origin": at} for at, one in enumerate(records)]

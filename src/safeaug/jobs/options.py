@@ -9,7 +9,8 @@ from typing import Any
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
-from safeaug.jobs.modalities import Modality, check_policy
+from safeaug.jobs.modalities import TABLE, Modality, Text, check_policy
+from safeaug.text import OPS as TEXT_OPS
 
 PolicyOption = str | PathLike[str] | Policy
 MAX_SIZE = 2048
@@ -66,6 +67,8 @@ def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
         return chain
     if Path(policy).exists() or Path(policy).suffix or len(Path(policy).parts) > 1:
         return check_policy(modality, Policy.load(policy))
+    if modality is TABLE and re.split("[:,]", str(policy).lower())[0] in {*Text().presets, *TEXT_OPS} - set(presets):
+        raise InputError(f"{policy} is for text, and this was read as a table of values; use --text, or add a header")
     raise unknown("policy", str(policy), [*modality.presets, "a chain of ops", "a policy file", "a run folder"])
 
 

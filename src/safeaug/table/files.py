@@ -241,8 +241,9 @@ def _is_unquoted(lines: Iterable[str]) -> bool:
     return stray and len(counts) == 1
 
 
-def _json_lines(path: Path, limit: int | None) -> Rows:
-    records, names = [], {}
+def read_records(path: Path, limit: int | None = None) -> list[dict[str, Any]]:
+    """The object on each line of a JSON Lines file; an empty one for a blank line."""
+    records, names = [], set[str]()
     for number, line in enumerate(_lines(path), 1):
         try:
             records.append(dict(json.loads(line).items()) if line.strip() else {})
@@ -252,7 +253,13 @@ def _json_lines(path: Path, limit: int | None) -> Rows:
         check_size((number, len(names)), path)
         if number == limit:
             break
-    yield list(names)
+    return records
+
+
+def _json_lines(path: Path, limit: int | None) -> Rows:
+    records = read_records(path, limit)
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    yield names
     yield from ([cell_text(record.get(name)) for name in names] for record in records)
 
 

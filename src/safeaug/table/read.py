@@ -237,7 +237,7 @@ def _with_labels(table: pd.DataFrame, y: Any, target: str | None) -> tuple[pd.Da
 def _no_target(table: pd.DataFrame, data: object) -> InputError:
     if isinstance(data, np.ndarray):
         return InputError("the array has no labels; give a pair (X, y)")
-    like_values = numbers(pd.Series(table.columns), ".").share == 1 or any(len(str(one).split()) > 3 for one in table)
+    like_values = numbers(pd.Series(table.columns), ".").share == 1 or roles.look_like_texts(table)
     headless = isinstance(data, str | os.PathLike) and like_values
     return InputError(
         f"cannot tell which column of {_where(data)} holds the labels: {listing(list(table), 30)}; use --target"

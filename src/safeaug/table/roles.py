@@ -56,6 +56,11 @@ def is_input(name: object, *, labeled: bool = True) -> bool:
     return not taken
 
 
+def look_like_texts(names: Iterable[object]) -> bool:
+    """Whether a header holds a sentence, as that of a file without one may."""
+    return any(len(str(name).split()) > 3 for name in names)
+
+
 def names_image(cell: str) -> bool:
     """Whether a cell ends in the suffix of an image file."""
     return bool(_IMAGE.search(cell))

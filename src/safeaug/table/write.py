@@ -21,7 +21,7 @@ from safeaug.table.files import cell_text, check_size, texts
 from safeaug.table.frames import restore
 from safeaug.table.numbers import is_numeric, numbers
 from safeaug.table.read import Whole, read_whole
-from safeaug.table.roles import ORIGIN
+from safeaug.table.roles import ORIGIN, look_like_texts
 from safeaug.table.rows import Rows
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
@@ -162,6 +162,10 @@ def _training(
     data: object, policy: Policy, target: str | None, group: str | None, task: str, notes: list[str]
 ) -> _Training:
     whole = read_whole(data, notes, target=target, group=group, need_labels=False)
+    if whole.target is None and isinstance(data, str | PathLike) and look_like_texts(whole.table.columns):
+        raise InputError(
+            f"the first row of {data} looks like an example; add one that names the columns, or use --target"
+        )
     if whole.target is None:
         notes.append("Took every column as an input; if one holds labels, name it with --target.")
     given, rows = training_rows(whole, notes)
@@ -195,6 +199,10 @@ def guarded(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN.fullmatch(cell) else cell
 
 
+def unguarded(cell: str) -> str:
+    return cell[1:] if guarded(cell[1:]) == cell != cell[1:] else cell
+
+
 def _brief(cell: Any) -> str:
     text = "" if pd.isna(cell) is True else f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
     text = "".join(letter if letter.isprintable() else " " for letter in text)
@@ -210,9 +218,9 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
         if column.dtype.kind == "f":
             known = column.dropna().astype(np.float64)
             return column.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else column
-        return (
-            column if column.dtype.kind in "biuM" else pd.Series([cell or None for cell in texts(column)], dtype=object)
-        )
+        if column.dtype.kind in "biuM" or _is_typed(column):
+            return column
+        return pd.Series([cell or None for cell in texts(column)], dtype=object)
 
     return pd.DataFrame({name: stored(column) for name, column in table.items()})
 
@@ -242,8 +250,20 @@ def _json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
     """Not by pandas, which rounds floats to 15 digits."""
     with path.open("w", encoding="utf-8") as file:
         for frame in frames:
-            records = (dict(zip(frame.columns, row, strict=True)) for row in _records(frame))
-            file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+            typed = {name: cells.to_numpy(object, na_value=None) for name, cells in frame.items() if _is_typed(cells)}
+            for at, row in enumerate(_records(frame)):
+                record = dict(zip(frame.columns, row, strict=True)) | {name: typed[name][at] for name in typed}
+                file.write(json.dumps(record, ensure_ascii=False, default=_as_json) + "\n")
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _is_typed(column: pd.Series) -> bool:
+    """Whether the cells are all of one kind that JSON and Parquet can hold, and that text would spoil."""
+    kinds = set(map(type, column.dropna())) if column.dtype.kind in "Ob" else set()
+    return bool(kinds) and any(kinds <= alike for alike in ({bool}, {int, float}, {list, np.ndarray}, {dict}))
 
 
 def _joined(frames: Iterable[pd.DataFrame], path: Path) -> pd.DataFrame:

@@ -17,7 +17,8 @@ MAX_CHARACTERS = 100_000_000
 
 _DOCUMENT = "-DOCSTART-"
 _NUMBER = re.compile(r"\d+([-.]\d+)?")
-_ENTITY = re.compile(r"[BIESLU]-.")
+_ENTITY = re.compile(r"(?:^|=)[BIESLU]-.")
+_CHUNKS = {"B-NP", "I-NP"}
 _SETTING = re.compile(r"#\s*[\w. ]+\s=(\s|$)")
 _UNIVERSAL_WIDTH, _UPOS = 10, 3
 
@@ -33,6 +34,8 @@ class Layout:
     tag: int = -1
     universal: bool = False
     """Whether the columns are the ten of CoNLL-U."""
+    entities: tuple[int, ...] = ()
+    """The columns that mark spans, other than chunks."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,14 @@ class Sentence:
         """All O in a file of tokens alone."""
         return [row[self.layout.tag] if len(row) > 1 else "O" for row in self.words]
 
+    @property
+    def marks(self) -> list[str]:
+        """The tags, with a word in any column's span marked as in one."""
+        columns = self.layout.entities
+        if columns in ((), (self.layout.tag,)):
+            return self.tags
+        return ["B-ANY" if any(_ENTITY.search(row[at]) for at in columns) else "O" for row in self.words]
+
 
 def is_conll(path: str | PathLike[str]) -> bool:
     """Whether the file's name, with or without .gz, is that of a CoNLL file."""
@@ -67,7 +78,7 @@ def read_conll(path: str | PathLike[str]) -> list[Sentence]:
     """The sentences of a file whose columns are parted by tabs, or else by spaces.
 
     The token is in the first column, or in the second if the first numbers the lines. The tag is CoNLL-U's UPOS, or
-    else in the last column that has tags such as B-PER, or else in the last column.
+    else in the last column with tags such as B-PER, chunks coming after entities, or else in the last column.
     """
     path = Path(path).expanduser()
     lines = [line.rstrip(" \t") for line in _text(path).split("\n")]
@@ -76,7 +87,7 @@ def read_conll(path: str | PathLike[str]) -> list[Sentence]:
         raise InputError(f"{path} has no tokens; give a token to a line, and a blank line after each sentence")
     separator = "\t" if "\t" in plain else " "
     found = list(_sentences(lines, separator, len(_cells(plain, separator)), path))
-    layout = _layout([sentence.rows for sentence in found], separator)
+    layout = _layout([sentence.rows for sentence in found], separator, path)
     return [replace(sentence, layout=layout) for sentence in found]
 
 
@@ -127,10 +138,14 @@ def _sentences(lines: Sequence[str], separator: str, width: int, path: Path) -> 
             above = []
 
 
-def _layout(sentences: list[tuple[Row, ...]], separator: str) -> Layout:
+def _layout(sentences: list[tuple[Row, ...]], separator: str, path: Path) -> Layout:
     rows = [row for sentence in sentences for row in sentence]
     width = len(rows[0])
+    if width > 1 and all(row[0] == "O" or _ENTITY.match(row[0]) for row in rows):
+        raise InputError(f"the first column of {path} holds tags; put the tokens first")
     token = int(width > 2 and all(_NUMBER.fullmatch(row[0]) for row in rows))
-    entities = (at for at in range(width - 1, token, -1) if any(_ENTITY.match(row[at]) for row in rows))
+    values = {at: {row[at] for row in rows} for at in range(token + 1, width)}
+    spans = [at for at, cells in values.items() if any(map(_ENTITY.search, cells))]
+    entities = tuple(at for at in spans if values[at].isdisjoint(_CHUNKS))
     universal = bool(token) and width == _UNIVERSAL_WIDTH
-    return Layout(separator, token, _UPOS if universal else next(entities, -1), universal)
+    return Layout(separator, token, _UPOS if universal else (entities or spans or [-1])[-1], universal, entities)

@@ -24,7 +24,7 @@ class _Tag(str):
 
 def copies(policy: Policy, sentences: Sequence[Sentence], *, view: int = 0, **key: Any) -> list[Sentence]:
     """One copy of each sentence. `view` and `key` are as for calling a policy."""
-    tags = [[_placed(tag, place) for place, tag in enumerate(sentence.tags)] for sentence in sentences]
+    tags = [[_placed(tag, place) for place, tag in enumerate(sentence.marks)] for sentence in sentences]
     edits = policy([sentence.tokens for sentence in sentences], tags, view=view, **key)
     return list(map(partial(_edited, view=view), sentences, *edits))
 

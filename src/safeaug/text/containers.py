@@ -36,6 +36,8 @@ def _apply_tagged(policy: Policy, sentences: Any, labels: Sequence[Any], key: di
     if len(labels) > 1:
         raise InputError(f"lists of tokens take one set of tags, got {len(labels)}")
     tags = [["O"] * len(row) for row in tokens]
+    if not labels and all(len(row) == 2 for row in tokens) and any(" " in row[0] for row in tokens):
+        raise InputError("these look like pairs of a text and a label; call policy(texts, labels) with two lists")
     if labels:
         tags = [_items(row, f"the tags of sentence {at}") for at, row in enumerate(_items(labels[0], "tags"))]
         if list(map(len, tags)) != list(map(len, tokens)):

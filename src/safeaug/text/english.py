@@ -18,11 +18,18 @@ NUMBERS = _set("""
     dozen tens hundreds thousands millions billions trillions dozens half twice thrice first second third fourth fifth
     sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth
     nineteenth twentieth thirtieth fortieth fiftieth sixtieth seventieth eightieth ninetieth hundredth thousandth
-    millionth thirds ii iii iv vi vii viii ix xi xii xiii xiv xv xvi
+    millionth thirds double triple quadruple ii iii iv vi vii viii ix xi xii xiii xiv xv xvi
 """)
 BEFORE_NOUNS = _set("a an the my your his its our their every another whose of from with in into at for by")
 BEFORE_VERBS = _set("i we they he she can could will would shall should may might must please i'll i'd we'll 'll")
-AUXILIARIES = _set("am is are was were be been being do does did have has had can could will would may might must")
+AUXILIARIES = _set("""
+    am is are was were be been being do does did have has had can could will would shall should may might must
+""")
+LINKING = _set("""
+    feel feels felt look looks looked seem seems seemed sound sounds sounded taste tastes tasted smell smells become
+    becomes became appear appears appeared
+""")
+"""Verbs that pass a negation on to the word after them."""
 STOP_WORDS = (
     BEFORE_NOUNS
     | BEFORE_VERBS
@@ -112,6 +119,10 @@ _SIDES = """
     deposit credit | withdraw withdrawal debit
     save earn | spend spent
     come came arrive arrival enter entrance | go went gone leave depart departure exit
+    stay remain | leave depart
+    automatic automatically automated | manual manually
+    beforehand previously | afterward afterwards subsequently
+    obvious | subtle
     push | pull
     remember | forget forgot forgotten
     create build built | destroy
@@ -124,10 +135,11 @@ _SIDES = """
     upload upgrade | download downgrade
     incoming | outgoing
     horizontal | vertical
-    minute | hour hourly | day daily | week weekly | month monthly | year yearly annual | decade | century
+    second | minute | hour hourly | day daily | week weekly | month monthly | year yearly annual | decade | century
     monday | tuesday | wednesday | thursday | friday | saturday | sunday
     black | white | red | green | blue | yellow | grey gray | brown | pink | purple | orange
     inch | foot feet | yard | mile | meter metre | kilometer kilometre
     dollar | euro | pound | cent
+    pound | ounce | gram | kilogram kilo | ton
 """
 SIDES = ((PRAISE, BLAME), *(tuple(map(_set, line.split("|"))) for line in _SIDES.strip().splitlines()))

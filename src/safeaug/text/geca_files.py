@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.table import files, read, roles
-from safeaug.table.write import check_room, guarded, write_table
+from safeaug.table.write import check_room, guarded, unguarded, write_table
 from safeaug.text.recombination import Geca, Recombined
 from safeaug.text.write import Texts, holds_conll, read_texts, shown, write_lines
 
@@ -100,7 +100,9 @@ def _read(data: Any, notes: list[str], *, target: str | None, group: str | None,
     start = read.start(path) if path and not bare and files.is_table(path) else data
     if target is None and isinstance(start, pd.DataFrame):
         inputs = [name for name in start if roles.is_input(name) and name != group]
-        if len(inputs) == 2 and roles.label_column(start, "the table") is None:
+        if len(inputs) > 1 and roles.label_column(start, "the table") is None:
+            if len(inputs) > 2:
+                raise InputError(f"cannot tell which of {listing(inputs)} holds the labels or outputs; use --target")
             column = inputs[0] if column is None else files.find_column(start, column)
             target = next(name for name in inputs if name != column)
     found = read_texts(data, notes, target=target, group=group, column=column)
@@ -115,11 +117,15 @@ def _bare_pairs(path: Path, names: set[str | None]) -> list[list[str]] | None:
     if files.suffix(path) not in (".tsv", ".txt"):
         return None
     pairs = [line.split("\t") for line in files.read_lines(path)]
-    if any(len(pair) != 2 for pair in pairs):
+    if odd := [pair for pair in pairs if len(pair) != 2]:
+        if 2 * len(odd) < len(pairs) and not files.is_table(path):
+            raise InputError(f"most lines of {path} are pairs parted by a tab, but not {odd[0][0]!r:.80}; mend it")
         return None
     named = {name.casefold() for name in names if name}
     headed = any(_HEADER.fullmatch(cell.strip()) or cell.strip().casefold() in named for cell in pairs[0])
-    return None if headed and files.is_table(path) else pairs
+    if headed and files.is_table(path):
+        return None
+    return [[unguarded(cell) for cell in pair] for pair in pairs[all(map(_HEADER.fullmatch, pairs[0])) :]]
 
 
 def _are_classes(name: str | None, texts: Sequence[str], labels: Sequence[str]) -> bool:

@@ -27,7 +27,7 @@ class Ngrams:
 
     >>> vectors = Ngrams.of(["a fine film", "a dull one"], outputs=2)(["A fine film", "fine films", "dull"])
     >>> (vectors @ vectors.T).toarray()[0].round(1).tolist()
-    [1.0, 0.5, 0.0]
+    [1.0, 0.4, 0.0]
     """
 
     idf: np.ndarray

@@ -32,7 +32,13 @@ def opposed(one: str, other: str, wordnet: WordNet | None) -> bool:
     """Whether two words in lower case are opposites, in any inflection."""
     if not (_OPPOSITES[one].isdisjoint(ROOTS[other]) and _OPPOSITES[other].isdisjoint(ROOTS[one])):
         return True
-    if wordnet is None or not (antonyms := wordnet.antonyms[one]):
+    if one.endswith("ly") and other.endswith("ly") and wordnet:  # WordNet opposes far more adjectives than adverbs.
+        return any(_antonyms(root, stem, wordnet) for root in ROOTS[one] for stem in ROOTS[other])
+    return wordnet is not None and _antonyms(one, other, wordnet)
+
+
+def _antonyms(one: str, other: str, wordnet: WordNet) -> bool:
+    if not (antonyms := wordnet.antonyms[one]):
         return False
     return not antonyms.isdisjoint(ROOTS[other]) or any(way.lemma in antonyms for way in wordnet.readings[other])
 

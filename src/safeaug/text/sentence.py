@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from safeaug.text.english import AUXILIARIES, NEGATING_CLITICS
+from safeaug.text.english import AUXILIARIES, LINKING, NEGATING_CLITICS
 from safeaug.text.tokens import (
     ADDRESS,
     CAPITAL,
@@ -27,6 +27,7 @@ from safeaug.text.tokens import (
 
 MAX_SCOPE = 6
 _MAX_ACRONYM = 4
+_DETERMINERS = ("the", "my", "your", "his", "her", "our", "their", "this", "that")
 _TOKEN = re.compile(r"(\S+)")
 _CLAUSE_ENDS, _SENTENCE_ENDS = tuple(",;:.!?"), tuple(".!?")
 _VOWEL_AFTER = {"a": False, "A": False, "an": True, "An": True, "AN": True}
@@ -84,18 +85,25 @@ class Sentence(ABC):
         self.kinds = "".join(kinds)
 
     def _negated(self) -> Iterator[int]:
-        """Each negation's auxiliary, and what follows it in its clause up to the first content word but an adverb."""
+        """Each negation's auxiliary, and what follows it in its clause up to the first content word that it governs.
+
+        That is no adverb, no verb such as "look", and in a question not the subject.
+        """
         tokens, kinds = self.tokens, self.kinds
         start = -1
         while (start := kinds.find(NEGATION, start + 1)) >= 0:
             if start and (TOKENS[tokens[start]].key in NEGATING_CLITICS or self.key(start - 1) in AUXILIARIES):
                 yield start - 1
+            before = start - 1 - (self.key(start) in ("", "not", *NEGATING_CLITICS))
+            subject = (before < 0 or self.key(before) == "why") and self.key(start + 1) in _DETERMINERS
             for at in range(start + 1, min(start + 1 + MAX_SCOPE, len(kinds))):
                 if tokens[at - 1].endswith(_CLAUSE_ENDS):
                     break
                 yield at
-                if kinds[at] not in (STOP, MARK) and not self.key(at).endswith("ly"):
-                    break
+                if kinds[at] not in (STOP, MARK) and not (self.key(at).endswith("ly") or self.key(at) in LINKING):
+                    if not subject:
+                        break
+                    subject = False
 
     def below(self, limit: int) -> int:
         """A uniform whole number under `limit`. Knuth's MMIX generator: seeding `random.Random` outlasts an edit."""
@@ -203,11 +211,12 @@ class Plain(Sentence):
 
     def result(self) -> str:
         self._parts[1::2] = self.tokens
-        return "".join(self._parts)
+        text = "".join(self._parts)
+        return text if not self.tokens or self.tokens[0] or self._parts[0] else text.lstrip(" ")
 
 
-_IS_SPAN_TAG = Memo(re.compile(r"[BIO]$|[BIESLUM]-").match)
-_STANDS_ALONE = Memo(re.compile(r"[BO]$|[BSU]-").match)
+_IS_SPAN_TAG = Memo(re.compile(r"[BIO]$|(?i:[BIESLUM])[-_]").match)
+_STANDS_ALONE = Memo(re.compile(r"[BO]$|(?i:[BSU])[-_]").match)
 
 
 class Tagged(Sentence):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
+from safeaug.table.files import SAMPLE_ROWS, read_records, suffix
 from safeaug.table.roles import ORIGIN
 from safeaug.table.write import check_room, training_rows, write_table
 from safeaug.text import conll, conll_copies
@@ -45,19 +46,29 @@ class Texts(NamedTuple):
         frames = chain([self.table.assign(**{ORIGIN: ""})] * originals, made)
         if path.suffix != ".txt":
             return write_table(frames, path)
-        if self.labels is not None:
-            raise InputError(f"{path.name} has no place for the labels; write a table, such as a .csv")
+        if self.table.shape[1] > 1:
+            raise InputError(f"{path.name} has no place for the labels or other columns; write a table, such as a .csv")
         return write_lines((text for frame in frames for text in frame[self.column].astype(str)), path)
 
 
 def read_texts(data: object, notes: list[str], *, target: str | None, group: str | None, column: str | None) -> Texts:
     """The training rows that have a text."""
     whole, column = read_whole(data, notes, target=target, group=group, column=column, need_labels=False)
+    if isinstance(data, str | PathLike) and suffix(Path(data)) == ".txt" and _has_columns(whole.rows.cells[TEXT]):
+        raise InputError(f"the lines of {data} have labels or tags, which an op would edit; name it .tsv or .conll")
     filled = np.array([bool(text.strip()) for text in whole.rows.cells[TEXT]])
     if not filled.any():
         raise InputError(f"the column {column!r} holds no text; name another with --text")
     table, rows = training_rows(whole, notes, filled)
+    if isinstance(data, str | PathLike) and suffix(Path(data)) in (".jsonl", ".ndjson"):
+        records = read_records(Path(data).expanduser())
+        for name in table.columns.drop(column):  # Cells are read as text, but these have types of their own.
+            table[name] = pd.Series([records[row - 2].get(name) for row in rows.cells.index], dtype=object)
     return Texts(table, column, whole.target, rows.cells[TEXT].tolist(), rows.labels)
+
+
+def _has_columns(lines: pd.Series) -> bool:
+    return lines.iloc[:SAMPLE_ROWS].str.contains(r"\S\t+\S| (?:O|[BI]-\S+)$").mean() > 0.8
 
 
 def write_copies(
@@ -103,7 +114,7 @@ def preview(data: Any, policy_of: PolicyOf, *, seed: int, **names: Any) -> str:
         *_, examples, labels = read_texts(data, [], group=None, **names)
     policy, chosen = policy_of(examples), np.unique(np.linspace(0, len(examples) - 1, _PREVIEW_TEXTS).astype(int))
     versions = [[examples[row] for row in chosen]]
-    tags = [[sentences[row].tags for row in chosen]] if holds_conll(data) else []
+    tags = [[sentences[row].marks for row in chosen]] if holds_conll(data) else []
     for view in range(_PREVIEW_COPIES):
         made = policy(versions[0], *tags, seed=seed, index=chosen, view=view)
         versions.append(made[0] if tags else made)
