@@ -111,7 +111,7 @@ def test_the_report_plots_the_ops_that_sampling_chose(fit):
 def test_a_threshold_that_nothing_reaches_leaves_the_pool_unused_and_says_so(fit):
     result = fit(method="fixmatch:threshold=1").result
     assert result["training"]["pseudo_labels"] == [0] * 10 and result["estimate"]["error"] < 0.5
-    assert any("unlabeled images went unused" in note for note in result["notes"])
+    assert any("went unused, since no guess" in note for note in result["notes"])
     assert "FixMatch" not in conclusion(result)[1]
 
 

@@ -1,7 +1,7 @@
 """Finding a pretrained model's files, in a folder, in the Hugging Face hub's cache or on the hub; and loading them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +28,13 @@ def model_folder(name: str, *, needed: Sequence[str] = (), optional: Sequence[st
     if all(isinstance(file, str) for file in cached):
         return Path(str(cached[0])).parent
     get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS), timeout=_PATIENCE_SECONDS)
-    for file in needed:
+    for file in (*needed, *optional):
         try:
             get_hf_file_metadata(hf_hub_url(repository, file), timeout=_PATIENCE_SECONDS)
         except HfHubHTTPError as error:
-            raise ValueError(f"it has no {file}") from error
-    for file in optional:
-        with suppress(HfHubHTTPError):
+            if file in needed:
+                raise ValueError(f"it has no {file}") from error
+        else:
             hf_hub_download(repository, file)
     return [Path(hf_hub_download(repository, file)) for file in files][-1].parent
 
