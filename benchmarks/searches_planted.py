@@ -14,7 +14,7 @@ USEFUL = "crop,rotate:0.1,scale,translate,shear,affine,cutout"
 DROPPERS = ("autoaugment", "fast-autoaugment", "tanda")
 PLANTED = {
     "vflip,rotate90,invert": (*DROPPERS, "tanda:generator=recurrent", "adversarial-autoaugment"),
-    "vflip,rotate90,hflip": DROPPERS,
+    "vflip,rotate90,hflip": (*DROPPERS, "random"),
 }
 BUDGET = "1m"
 

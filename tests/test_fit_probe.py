@@ -85,8 +85,8 @@ def test_features_are_the_librarys_own_and_each_view_is_embedded_once(encoders, 
     positions = theirs.embeddings.position_embeddings
     positions.data = resample_abs_pos_embed(positions.data, [3, 3])  # timm antialiases, and transformers does not.
     wanted = theirs(pixels).pooler_output.detach().numpy()
-    embedded, embed = [], encoder._embed
-    monkeypatch.setattr(encoder, "_embed", lambda batch: embedded.append(len(batch)) or embed(batch))
+    embedded, embed = [], encoder._embed._embed
+    monkeypatch.setattr(encoder._embed, "_embed", lambda batch: embedded.append(len(batch)) or embed(batch))
     assert encoder(images[[0, 1, 0]]) == pytest.approx(wanted[[0, 1, 0]], abs=1e-4)
     assert encoder(images) == pytest.approx(wanted, abs=1e-4)
     assert embedded == [2, 6]
@@ -203,7 +203,7 @@ def test_a_probe_judges_mixing_uses_it_if_it_helps_and_can_be_attacked(encoders,
     # If a copy stayed in while its partner was left out, it would give that label away and seem to help.
     assert {one["verdict"] for one in safeaug.audit(noise, **options).verdicts} <= {"unclear", "hurts"}
     monkeypatch.setattr("safeaug.verdicts.verdict.Audit.mixing", property(lambda found: found.verdicts[0].trial))
-    monkeypatch.setattr("safeaug.jobs.probing._LEAST_SHARE", 0)
+    monkeypatch.setattr("safeaug.jobs.shipping._LEAST_SHARE", 0)
     monkeypatch.setattr("safeaug.verdicts.intervals.Comparison.verdict", "unclear")
     run = safeaug.fit(stripes, **options)
     assert (run.result["training"]["mixing"], run.policy.stages) == ("mixup", ())

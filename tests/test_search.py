@@ -6,16 +6,23 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from sentences import sentences
 from sklearn.datasets import load_diabetes, load_wine
 from typer.testing import CliRunner
 
 import safeaug
-from safeaug import InputError, Step, image
+from safeaug import InputError, Step, image, table
 from safeaug.cli import app
+from safeaug.core.budget import Clock
+from safeaug.core.dataset import Dataset
+from safeaug.learners.columns import Columns
 from safeaug.learners.network import Network
 from safeaug.report.search_words import conclusion
 from safeaug.searches.notebook import Notebook
+from safeaug.searches.subjects import ProbeSubject
+from safeaug.table.schema import Schema
 
 WINE = load_wine(return_X_y=True)
 STORED = Path(__file__).parent / "stored" / "format-1-search"
@@ -280,3 +287,30 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     names, page = {}, (Path(__file__).parents[1] / "docs" / "search.md").read_text()
     exec(re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)[0], names)
     assert names["more"].shape == names["images"].shape and np.any(names["more"] != names["images"])
+
+
+def test_resuming_refuses_another_validation_split_or_other_test_data(search):
+    frame = load_wine(as_frame=True).frame.sample(frac=1, random_state=0)
+    first, second = (frame.assign(split=["val"] * count + ["train"] * (178 - count)) for count in (38, 90))
+    assert not any("joined" in note for note in search(first, "random:trials=2").result["notes"])
+    with pytest.raises(InputError, match="differs in its .*validation split"):
+        search(second, "random:trials=3", resume=True)
+    with pytest.raises(InputError, match="differs in its test data"):
+        search(first, "random:trials=3", resume=True, test=frame)
+
+
+def test_a_probes_child_is_hurt_less_by_an_op_that_seldom_acts(tmp_path):
+    X, y = load_diabetes(return_X_y=True)
+    data, schema = Dataset(X, y, (), np.arange(len(y))), Schema.infer(pd.DataFrame(X), [])
+    subject = ProbeSubject(Columns(schema), data, Notebook(tmp_path / "state", Clock(9)), seed=0)
+    policies = (table.chain("noise", magnitude=1, probability=share) for share in (0, 0.1, 1))
+    never, seldom, always = (subject.child(None, policy, 0).loss.mean() for policy in policies)
+    assert abs(seldom - never) < (always - never) / 3
+
+
+def test_the_checks_texts_lend_the_policy_no_words(search):
+    frame = sentences(90).assign(split=["train", "train", "val"] * 15 + ["train", "val", "train"] * 15)
+    frame.loc[frame.split == "val", "text"] += " zebra"
+    run = search(frame, "random:trials=2", model="small", ops="tfidf,delete")
+    assert [op["op"] for op in run.result["search"]["ops"]] == ["tfidf", "delete"]
+    assert "soup" in run.policy.to_json() and "zebra" not in run.policy.to_json()

@@ -166,7 +166,7 @@ class Job:
             notes.append("The validation split is too small to check on, so labels from both splits were used.")
         held = assign_folds(data, max(5, len(data) // _MOST_CHECK_LABELS), derive(self.settings.seed, 21)) == 0
         learnable = held & np.isin(data.labels, data.labels[~held])  # A class's only example is for training.
-        return learnable if learnable.any() else held
+        return learnable if data.classes and learnable.any() else held
 
 
 def _content(inputs: np.ndarray) -> memoryview:

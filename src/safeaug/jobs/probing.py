@@ -50,11 +50,11 @@ class Probing:
             raise InputError("self-training needs classes, and the target is a number; leave out --method")
         if (option := self.job.settings.needs_network) and not (self._is_text and option == "--method self_training"):
             raise InputError(f"{option} is for networks, and this is a linear model; leave it out")
-        if self.inputs.labeled.validation.any():
-            self.job.notes.append("The validation split joined the other labels, since each is left out in turn.")
 
     def audit(self, clock: Clock, data: Dataset | None = None) -> tuple[Audit, Policy]:
         job, blank, verdicts = self.job, self.job.policy(self.inputs.labeled), []
+        if self.inputs.labeled.validation.any():
+            job.notes.append("The validation split joined the other labels, since each is left out in turn.")
         if (extra := self.inputs.extra) is not None:
             job.announce("Auditing: extra")
             most = self._affordable_rows("extra rows audited", self._probe, clock.share(_EXTRA_SHARE))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy, Step
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.methods import ADVERSARY, Search
@@ -99,6 +99,9 @@ def _sorted_ops(modality: Modality, chosen: Search, ops: Any) -> tuple[str | Non
             raise InputError(f"{chosen.name} tunes each op's magnitude, so it takes ops by name; tanda takes your own")
         if isinstance(op, Policy) and any(len(stage.choices) > 1 for stage in check_policy(modality, op).stages):
             raise InputError(f"the policy {op} makes choices of its own; give its ops one by one")
+    functions = [getattr(op, "__name__", type(op).__name__) for op in own if not isinstance(op, Step | Policy)]
+    if len(set(functions)) < len(functions):
+        raise InputError(f"a search knows functions by name, so each needs its own; got {listing(functions)}")
     named = None if ops is None or (own and not names) else check_ops(modality, names)
     if mixing := [trial.op.name for trial in modality.trials(named) if trial.mixes and named]:
         raise InputError(f"{mixing[0]} changes the labels too, so no policy can hold it; use fit --method {mixing[0]}")

@@ -10,7 +10,7 @@ from safeaug.jobs.job import Job
 from safeaug.jobs.modalities import IMAGES
 from safeaug.searches.sequences import Move
 from safeaug.searches.space import Space
-from safeaug.searches.subjects import NetworkSubject, Subject
+from safeaug.searches.subjects import NetworkSubject, Subject, changed_share
 from safeaug.verdicts.intervals import compare
 from safeaug.verdicts.scores import score
 
@@ -21,18 +21,15 @@ def choose_space(job: Job, subject: Subject, blank: Policy, *, has_own: bool) ->
     """The ops named; or else for images the papers', and otherwise the audit's at up to twice their magnitudes."""
     named, sample = job.settings.ops is not None, subject.data.sample(256, seed=0)
     if named or has_own:
-        space = Space(tuple((one.op.name, one.magnitude) for one in job.trials if named), blank)
+        firsts = (job.modality.trials(op)[0] for op in (job.settings.ops or "").split(",") if op.strip())
+        space = Space(tuple(dict.fromkeys((one.op.name, one.magnitude) for one in firsts)), blank)
     elif job.modality is IMAGES:
         base = _base(job, subject, blank) if isinstance(subject, NetworkSubject) else blank
         space = Space(Space.of(random_ops()).ops, base)
     else:
         space = Space(tuple({one.op.name: min(2 * one.magnitude, 1) for one in job.trials}.items()), blank)
-
-    def acts(op: int) -> bool:
-        after = subject.copies(sample, space.alone(Stage.of(space.step(op))), 1, 0)[0]
-        return bool(((after != sample.inputs) & (after == after)).any())
-
-    active = tuple(op for at, op in enumerate(space.ops) if acts(at))
+    alone = (space.alone(Stage.of(space.step(at))) for at in range(len(space.ops)))
+    active = tuple(op for op, policy in zip(space.ops, alone, strict=True) if changed_share(subject, sample, policy))
     idle = [name for name, top in space.ops if (name, top) not in active]
     if not active and not has_own:
         raise InputError(f"there is nothing to search: these ops leave the data as it is: {listing(idle)}")

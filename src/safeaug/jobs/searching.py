@@ -1,5 +1,6 @@
 """The course of a search: set labels aside, settle what to choose among, search, check, and write."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any, cast
 import numpy as np
 
 from safeaug.core.budget import Clock, format_budget
-from safeaug.core.dataset import Dataset, assign_folds
+from safeaug.core.dataset import Dataset, fingerprints
 from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy, Step
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
 from safeaug.jobs.methods import ADVERSARY, Search
+from safeaug.jobs.modalities import policy_for
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.search_results import summary, write_search
 from safeaug.jobs.search_space import as_move, choose_space
@@ -59,11 +61,11 @@ class Searching:
         job, notebook, seed = self.job, self.notebook, self.job.settings.seed
         learning, pool = self._read()
         limits = [job.settings.budget, self.method.options["trials"]]
-        finished = notebook.entries.pop("finished", None)
+        finished = notebook.entries.get("finished")
         if finished and all(np.less_equal(limits, finished)) and (self.folder / "result.json").exists():
             return
-        inputs, blank = learning.inputs, job.policy(learning.inputs.labeled)
-        data, held = self._set_aside(learning)
+        inputs, (data, held) = learning.inputs, self._set_aside(learning)
+        blank, trivial = (policy_for(job.modality, data.inputs, name) for name in ("none", "trivial"))
         scored = {"held_out": held, **({} if inputs.test is None else {"test": inputs.test})}
         clock, reserve = self._clocks(learning, scored, extending=finished is not None)
 
@@ -71,7 +73,7 @@ class Searching:
         subject: Subject = (
             NetworkSubject(learning.network.auditor(), data, notebook, clock, seed)
             if isinstance(learning, Training)
-            else ProbeSubject(learning.features, data, seed)
+            else ProbeSubject(learning.features, data, notebook, seed)
         )
         space = choose_space(job, subject, blank, has_own=bool(self.own))
         bench = Bench(space, subject, notebook, clock, seed, self.method.options["trials"])
@@ -80,8 +82,7 @@ class Searching:
         policy, seconds = replace(found.policy, name=self.method.name), notebook.spent
 
         job.announce("Measuring the policy on labels that the search never saw")
-        trivial = space.policy(job.policy(inputs.labeled, "trivial").stages)
-        rivals = {"found": found.sequences or policy, "trivial": trivial, "none": blank}
+        rivals = {"found": found.sequences or policy, "trivial": space.policy(trivial.stages), "none": blank}
         rest = Clock(max(job.clock.left - reserve, _LEAST_SHARE * job.settings.budget))
         result = summary(self.method, bench, found, moves, *check(subject, rivals, scored, seed, rest), seconds)
         job.notes += self._cautions(bench, found, seconds)
@@ -99,7 +100,9 @@ class Searching:
         if job.pool_parts and not pooled:
             job.notes.append(f"The unlabeled {job.modality.noun} went unused, since only TANDA learns from them.")
         job.check_fingerprint(learning.inputs, pool)
-        self._same_as_before({"data": job.fingerprint})
+        split, test = np.flatnonzero(learning.inputs.labeled.validation), learning.inputs.test
+        tested = None if test is None else _digest(fingerprints(test.inputs), test.labels)
+        self._same_as_before({"data": job.fingerprint, "validation split": _digest(split), "test data": tested})
         return learning, pool
 
     def _options(self) -> dict[str, Any]:
@@ -135,7 +138,7 @@ class Searching:
         """The labels to search on, and those for the check."""
         job, labeled, seed = self.job, learning.inputs.labeled, derive(self.job.settings.seed, 55)
         data, most = labeled.data, _MOST_LABELS
-        held = job.held_out(labeled, job.notes) if data.classes else assign_folds(data, 5, seed) == 0
+        held = job.held_out(labeled, job.notes)
         if isinstance(learning, Probing):
             affordable = _ENCODED_SHARE * job.clock.left / max(learning.features.seconds_each, 1e-9)
             most = self.notebook.decide("labels", lambda: int(np.clip(affordable, 200, _MOST_LABELS)))
@@ -179,7 +182,8 @@ class Searching:
 
     def _cautions(self, bench: Bench, found: Found, seconds: float) -> Iterator[str]:
         job, done, fewest, steps = self.job, len(bench.trials), _FEWEST_TRIALS[self.method.name], bench.subject.steps
-        if done < fewest:
+        starved = steps is not None and steps < FEWEST_STEPS and self.method.name != "tanda"
+        if done < fewest and not starved:
             more = (fewest - done) * np.mean([trial["seconds"] for trial in bench.trials])
             budget = format_budget(max(1.5 * job.settings.budget, 1.5 * (seconds + more)))
             cause, remedy = (
@@ -189,7 +193,7 @@ class Searching:
                 f"The {cause} was too small to learn anything: it allowed {done} of the {fewest} trials that this "
                 f"search needs at least, so the policy is little more than a random draw. {remedy}."
             )
-        if steps is not None and steps < FEWEST_STEPS and self.method.name != "tanda":
+        if starved:
             yield (
                 f"The budget was too small to learn anything from training: it gave a child {steps} steps, and "
                 f"{FEWEST_STEPS} is the least. Start afresh with a larger --budget, or a smaller --size or --model."
@@ -201,3 +205,7 @@ class Searching:
             )
         if job.clock.left < -0.1 * job.settings.budget:
             yield f"The budget was too short: the least took {self.notebook.spent:.0f} s."
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()

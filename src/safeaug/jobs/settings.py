@@ -88,7 +88,7 @@ class Settings:
     def repeating(self, earlier: dict[str, Any]) -> Settings:
         """The settings of the `earlier` run. An option set away from its default must agree with them."""
         if "settings" not in earlier:
-            raise InputError("only a run made by fit can be repeated, and this one was made by audit")
+            raise InputError("only a run made by fit can be repeated, and this one was made by audit or search")
         default = Settings().to_json()
         stored = {**default, **earlier["settings"]}
         given = self.to_json()

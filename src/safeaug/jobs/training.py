@@ -8,7 +8,7 @@ import numpy as np
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign, are_texts
 from safeaug.core.keys import derive
-from safeaug.core.policy import Policy
+from safeaug.core.policy import Policy, Stage
 from safeaug.jobs import cautions, summaries
 from safeaug.jobs.attacking import passes, robust_errors
 from safeaug.jobs.job import Inputs, Job
@@ -152,10 +152,17 @@ class Training:
         job, space = self.job, Space.of(policy)
         if (options := job.settings.methods.parts.get(ADVERSARY)) is None:
             return None
+        if not space.ops and (lone := [step for step in policy.steps() if step.op not in ("crop", "hflip")]):
+            base = tuple(Stage.of(step) for step in policy.steps() if step not in lone)
+            space = Space(tuple({step.op: step.magnitude[1] for step in lone}.items()), replace(policy, stages=base))
         if not space.ops:
-            mild = [trial for trial in job.modality.trials(None) if trial.role == "usual"]
-            harmful = [one.trial for one in found.ops if one.verdict == "hurts"]
-            harmless = [trial for trial in mild if trial not in harmful] or mild
+            useless = [one.trial for one in found.ops if one.verdict in ("hurts", "no_effect")]
+            named, every = (
+                [one for one in ops if one.role == "usual"] for ops in (job.trials, job.modality.trials(None))
+            )
+            harmless = (
+                [one for one in named if one not in useless] or [one for one in every if one not in useless] or every
+            )
             space = replace(space, ops=tuple((trial.op.name, trial.magnitude) for trial in harmless))
             job.notes.append("The policy had no ops to choose between, so the adversary chose among the mild ones.")
         return Adversary(space, **options, seed=derive(job.settings.seed, 13))

@@ -101,11 +101,14 @@ class ProbeSubject:
 
     features: Features
     data: Dataset
+    notebook: Notebook
     seed: int
     steps = None
 
     def __post_init__(self) -> None:
         self.name, self._probe, self._models = self.features.name, Probe(self.features, self.data), dict[int, Model]()
+        cheap = int(np.clip(self.features.most_copies // len(self.data), 1, 4))
+        self._views = self.notebook.decide("views", lambda: 1 if self.features.seconds_each > 1e-3 else cheap)
 
     def frozen(self, base: Policy, fold: int = 0) -> Model:
         if fold not in self._models:
@@ -125,10 +128,11 @@ class ProbeSubject:
         return [self._model(self._probe, self._fit(policy, seed)) for policy in policies], None
 
     def _fit(self, policy: Policy, seed: int) -> Fit:
-        count = len(self.data)
-        views = 1 if self.features.seconds_each > 1e-3 else np.clip(self.features.most_copies // count, 1, 4)
-        copies = self._probe.copies(policy, int(views) * count, seed=seed) if policy.stages else None
-        return self._probe.anchor.fit if copies is None else self._probe.anchor.plain(copies)
+        """A probe keeps only the copies that differ, so their weight has to carry how often the policy acts."""
+        share = changed_share(self, self.data, policy, seed)
+        copies = self._probe.copies(policy, self._views * len(self.data), seed=seed) if share else None
+        anchor = self._probe.anchor
+        return anchor.fit if copies is None else anchor.plain(copies._replace(weights=share * copies.weights))
 
     def _model(self, probe: Probe, fit: Fit) -> Model:
         theta = probe.calibrated(fit)[0]
@@ -136,3 +140,9 @@ class ProbeSubject:
 
 
 Subject = NetworkSubject | ProbeSubject
+
+
+def changed_share(subject: Subject, data: Dataset, policy: Policy, seed: int = 0) -> float:
+    """The share of `data` that one draw of `policy` alters."""
+    after = subject.copies(data, policy, 1, seed)[0]
+    return float(((after != data.inputs) & (after == after)).reshape(len(data), -1).any(1).mean())
