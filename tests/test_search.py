@@ -293,7 +293,7 @@ def test_resuming_refuses_another_validation_split_or_other_test_data(search):
     frame = load_wine(as_frame=True).frame.sample(frac=1, random_state=0)
     first, second = (frame.assign(split=["val"] * count + ["train"] * (178 - count)) for count in (38, 90))
     assert not any("joined" in note for note in search(first, "random:trials=2").result["notes"])
-    with pytest.raises(InputError, match="differs in its .*validation split"):
+    with pytest.raises(InputError, match=r"differs in its .*validation split"):
         search(second, "random:trials=3", resume=True)
     with pytest.raises(InputError, match="differs in its test data"):
         search(first, "random:trials=3", resume=True, test=frame)
