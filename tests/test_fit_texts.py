@@ -63,6 +63,8 @@ def test_the_command_line_fits_and_predicts_without_torch_or_a_connection(tmp_pa
     script = """
 import socket, sys
 socket.socket.connect = None
+import safeaug
+assert safeaug.text.chain("lowercase")("Hi") == "hi"
 from safeaug.cli import app
 app(["fit", "a.csv", "--target", "topic", "--model", "small", "--out", "run"], standalone_mode=False)
 app(["predict", "run", "=piano and violin"], standalone_mode=False)

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from safeaug import image, linear, table, train
+    from safeaug import image, linear, table, text, train
     from safeaug.core.errors import InputError
     from safeaug.core.policy import Policy, Stage, Step
     from safeaug.jobs.audit import audit
@@ -39,6 +39,7 @@ __all__ = [
     "preview",
     "search",
     "table",
+    "text",
     "train",
 ]
 

@@ -60,9 +60,8 @@ def fit(
 
     `data`, `unlabeled`, `extra` and `test` are paths, or images, texts or tables in memory; labelled ones may be
     `(inputs, labels)`. `extra` is labelled data from elsewhere, which is audited and used if it helps. The run is
-    written to `out`, by default a new folder under `runs/`. For images, `model` is "small", "linear", a pretrained
-    model's name or folder, or an `nn.Module` from NCHW floats in [0, 1] to logits. For texts it is the same,
-    but "small" is TF-IDF and a module takes a list of strings. `method` names methods to
+    written to `out`, by default a new folder under `runs/`. `model` is "small", "linear", a pretrained model's name or
+    folder, or an `nn.Module` to logits from NCHW floats in [0, 1] or from a list of texts. `method` names methods to
     join, as in "xreg+mixup:alpha=0.4". `robust`, such as "2/255", asks for a model that withstands that attack.
     `repeat` is an earlier run, whose options and step counts are used again. docs/commands.md has every option.
     """

@@ -2,7 +2,6 @@
 
 import json
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,7 @@ from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.methods import Search
-from safeaug.jobs.options import data_name
-from safeaug.jobs.outputs import FORMAT_VERSION
+from safeaug.jobs.writing import whole_result
 from safeaug.report.search_page import render
 from safeaug.searches.bench import Bench, Found
 from safeaug.searches.check import Measured
@@ -83,17 +81,10 @@ def write_search(
 ) -> None:
     """Write the run's files, `result.json` last. They replace those of the same search at a smaller budget."""
     data = inputs.labeled.data
-    about = {"name": data_name(job.given.data), "modality": job.modality.name, "labeled": len(data)}
-    result = {
-        "format_version": FORMAT_VERSION,
-        "seconds": round(seconds, 1),
-        "classes": list(data.classes),
-        "verdicts": [],
-        "search": {"budget": job.settings.budget, "seed": job.settings.seed, **search},
-        "data": {**about, "unlabeled": job.pool_size},
-        "notes": list(dict.fromkeys(job.notes)),
-        "versions": {package: version(package) for package in ("safeaug", "torch", "numpy")},
-    }
+    search = {"budget": job.settings.budget, "seed": job.settings.seed, **search}
+    result = whole_result(
+        job, inputs, {"verdicts": [], "search": search, "data": {"unlabeled": job.pool_size}}, seconds
+    )
     files = {
         **({} if sequences is None else {FILE: sequences.to_json()}),
         "policy.json": policy.to_json(),

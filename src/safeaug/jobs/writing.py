@@ -25,8 +25,18 @@ def write_run(
     if weights is not None:
         write("model.safetensors", weights)
     write("policy.json", policy.to_json().encode())
-    data, clock = inputs.labeled.data, job.clock
-    result = {"format_version": FORMAT_VERSION, "seconds": round(clock.used, 1), "classes": list(data.classes), **found}
+    result = whole_result(job, inputs, found, job.clock.used)
+    write(
+        "report.html",
+        render(result, policy, inputs.labeled.data, inputs.labeled.format, folder).encode(errors="replace"),
+    )
+    write("result.json", json.dumps({**result, "seconds": round(job.clock.used, 1)}, indent=1).encode() + b"\n")
+
+
+def whole_result(job: Job, inputs: Inputs, found: dict[str, Any], seconds: float) -> dict[str, Any]:
+    """What a job `found`, among the keys that every result has."""
+    data = inputs.labeled.data
+    result = {"format_version": FORMAT_VERSION, "seconds": round(seconds, 1), "classes": list(data.classes), **found}
     result["data"] = {
         "name": data_name(job.given.data),
         "modality": job.modality.name,
@@ -36,5 +46,4 @@ def write_run(
     }
     result["notes"] = list(dict.fromkeys(job.notes))
     result["versions"] = {package: version(package) for package in ("safeaug", "torch", "numpy")}
-    write("report.html", render(result, policy, data, inputs.labeled.format, folder).encode(errors="replace"))
-    write("result.json", json.dumps({**result, "seconds": round(clock.used, 1)}, indent=1).encode() + b"\n")
+    return result
