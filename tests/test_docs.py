@@ -63,7 +63,7 @@ def test_the_text_example_guesses_right_and_the_default_trials_are_listed(tmp_pa
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("text.md", "python")), names := {})
     assert names["guesses"].tolist() == ["good", "bad"]
-    documented = re.findall(r"`(\w+:[\d.]+)`", (DOCS / "text.md").read_text())
+    documented = re.findall(r"`(\w+:[\d.]+)`", (DOCS / "text.md").read_text().partition("## Measured")[0])
     assert documented == [f"{trial.op.name}:{trial.magnitude:g}" for trial in text_trials()]
 
 
