@@ -27,7 +27,7 @@ def left_out(modality: Text) -> dict[str, list[str]]:
     try:
         _check(modality, listed)
     except InputError as error:
-        notes[f"Did not audit {' or '.join(listed)}: {error}."] = listed
+        notes[" ".join(["Left out of the audit, since", *str(error).splitlines()])] = listed
     return notes
 
 
