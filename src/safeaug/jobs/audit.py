@@ -43,15 +43,8 @@ def audit(
     With an `ensemble` of so many seeds, each also has an error score and an instability.
     """
     clock = Clock(parse_budget(budget))
-    reading = dict[str, Any](
-        target=target,
-        group=group,
-        text=text,
-        protect=protect,
-        synonyms=synonyms,
-        vectors=vectors,
-        masked_model=masked_model,
-    )
+    words = {"protect": protect, "synonyms": synonyms, "vectors": vectors, "masked_model": masked_model}
+    reading = dict[str, Any](target=target, group=group, text=text, **words)
     modality = modality_of(data, **reading)
     settings = Settings(
         seed=check_seed(seed),

@@ -66,15 +66,8 @@ def fit(
     `repeat` is an earlier run, whose options and step counts are used again. docs/commands.md has every option.
     """
     clock = Clock(parse_budget(budget))
-    reading = dict[str, Any](
-        target=target,
-        group=group,
-        text=text,
-        protect=protect,
-        synonyms=synonyms,
-        vectors=vectors,
-        masked_model=masked_model,
-    )
+    words = {"protect": protect, "synonyms": synonyms, "vectors": vectors, "masked_model": masked_model}
+    reading = dict[str, Any](target=target, group=group, text=text, **words)
     earlier = None if repeat is None else read_result(repeat)
     modality = modality_of(data, **(reading if earlier is None else _reading_of(earlier, reading)))
     settings = Settings(

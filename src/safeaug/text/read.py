@@ -27,6 +27,7 @@ _WORD = re.compile(r"[^\W\d_]\S*")
 _PATH = re.compile(r"[^\s/\\:]*[/\\]\S*|\S+\.(json|xls|gz)", re.IGNORECASE)
 _PROSE_WORDS, _LONG_WORDS = 3, 12
 _MOST_OTHERS = 3
+_MOST_COLUMNS = 50  # A wider table is of values, and is slow to look through.
 
 
 def holds_texts(data: object, target: str | None = None, group: str | None = None) -> bool:
@@ -39,7 +40,7 @@ def holds_texts(data: object, target: str | None = None, group: str | None = Non
         table = read.start(Path(os.path.expanduser(data)))  # noqa: PTH111 (Path's raises for a name like ~draft)
     elif isinstance(table := _as_table(data), tuple):
         table = table[0]
-    if not isinstance(table, pd.DataFrame):
+    if not isinstance(table, pd.DataFrame) or table.shape[1] > _MOST_COLUMNS:
         return False
     table = table.iloc[: files.SAMPLE_ROWS]
     if any(roles.holds_paths(files.texts(cells)) for _, cells in table.items()):
