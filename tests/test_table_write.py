@@ -91,3 +91,8 @@ def test_a_preview_is_narrow_and_aligned():
     assert len({len(line) for line in lines}) == 1
     assert lines[1].split()[:3] == ["row", "0", f"{X[0, 0]:.6g}"]
     assert footer == "(8 of 300 input columns)"
+
+
+def test_a_column_of_numbers_may_have_a_long_name(tmp_path):
+    (tmp_path / "a.csv").write_text("weight of the sample in kg,size\n1,2\n3,5\n")
+    assert write_copies(tmp_path / "a.csv", PRESETS["none"](), tmp_path / "b.csv", notes=[]) == 2

@@ -162,7 +162,8 @@ def _training(
     data: object, policy: Policy, target: str | None, group: str | None, task: str, notes: list[str]
 ) -> _Training:
     whole = read_whole(data, notes, target=target, group=group, need_labels=False)
-    if whole.target is None and isinstance(data, str | PathLike) and look_like_texts(whole.table.columns):
+    worded = (name for name, cells in whole.rows.cells.items() if not is_numeric(cells))
+    if whole.target is None and isinstance(data, str | PathLike) and look_like_texts(worded):
         raise InputError(
             f"the first row of {data} looks like an example; add one that names the columns, or use --target"
         )
