@@ -22,7 +22,8 @@ from hypothesis import strategies as st
 import safeaug.image
 from safeaug import InputError, Policy, Stage, Step
 from safeaug.text import OPS, PRESETS, chain, check, eda, sources, with_words
-from safeaug.text.trials import NEEDS, trials
+from safeaug.text.sources import NEEDS
+from safeaug.text.trials import trials
 from safeaug.text.wordnet import installed
 
 WORD_OPS = [op for op in OPS if op != "lowercase"]

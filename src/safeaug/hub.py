@@ -36,7 +36,8 @@ def model_folder(name: str, *, needed: Sequence[str] = (), optional: Sequence[st
                 raise ValueError(f"it has no {file}") from error
         else:
             hf_hub_download(repository, file)
-    return [Path(hf_hub_download(repository, file)) for file in files][-1].parent
+    hf_hub_download(repository, "config.json")
+    return Path(hf_hub_download(repository, _WEIGHTS)).parent
 
 
 def loaded(kind: Any, folder: Path | None, **options: Any) -> Any:

@@ -110,10 +110,9 @@ class Policy:
             raise InputError(f"a policy's name must be text, got {self.name!r}")
         if self.modality not in MODALITIES:
             raise unknown("modality", self.modality, MODALITIES)
-        known = _modality(self.modality).OPS
         for step in self.steps():
-            if step.op not in known:
-                raise unknown("op", step.op, known)
+            if step.op not in self.known_ops:
+                raise unknown("op", step.op, self.known_ops)
         if sum(max(1, *map(len, stage.choices)) for stage in self.stages) > MAX_DEPTH:
             raise InputError(f"a policy may apply at most {MAX_DEPTH} steps to one example")
         levels = tuple(self.fill) if isinstance(self.fill, tuple | list) else (self.fill,)
@@ -170,6 +169,11 @@ class Policy:
     def __str__(self) -> str:
         ops = ", ".join(dict.fromkeys(step.op for step in self.steps()))
         return f"{self.name} ({ops or 'no augmentation'})"
+
+    @property
+    def known_ops(self) -> Mapping[str, Op]:
+        """Every op of this policy's modality, by name."""
+        return _modality(self.modality).OPS
 
     def steps(self) -> Iterator[Step]:
         """Every step of every choice, in order."""

@@ -1,7 +1,6 @@
 """A search's run folder."""
 
 import json
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ def summary(
 ) -> dict[str, Any]:
     """The `search` of a result. `steps` are those of each model in the check, and `seconds` those before it."""
     space, scores = bench.space, np.array([trial["score"] for trial in bench.trials])
-    known, level = import_module(f"safeaug.{space.base.modality}").OPS, method.options.get("level", 1)
+    known, level = space.base.known_ops, method.options.get("level", 1)
     ops = [(name, known[name].describe(level * top)) for name, top in space.ops]
     ops += [(name_of(move), "your own") for move in own]
     return {

@@ -149,9 +149,9 @@ class Training:
         )
 
     def _adversary(self, found: Audit, policy: Policy) -> Adversary | None:
-        job, space = self.job, Space.of(policy)
-        if (options := job.settings.methods.parts.get(ADVERSARY)) is None:
+        if (options := self.job.settings.methods.parts.get(ADVERSARY)) is None:
             return None
+        job, space = self.job, Space.of(policy)
         if not space.ops and (lone := [step for step in policy.steps() if step.op not in ("crop", "hflip")]):
             base = tuple(Stage.of(step) for step in policy.steps() if step not in lone)
             space = Space(tuple({step.op: step.magnitude[1] for step in lone}.items()), replace(policy, stages=base))

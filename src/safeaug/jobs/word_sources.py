@@ -4,7 +4,7 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
 from safeaug.jobs.modalities import Text, policy_for
 from safeaug.text import check
-from safeaug.text.trials import NEEDS
+from safeaug.text.sources import NEEDS
 
 
 def check_named(modality: Text, policy: Policy | str, ops: str | None) -> None:

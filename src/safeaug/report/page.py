@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from safeaug.core.dataset import Dataset
 from safeaug.core.policy import Policy, Stage, Step
 from safeaug.image.mixing import MIXES, Mixing
 from safeaug.report import examples, usage, words
+from safeaug.report.filling import fill
 from safeaug.report.forest import Axis
 
 _MOST_CLASSES = 40
@@ -20,8 +19,7 @@ _MOST_CLASSES = 40
 
 def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, folder: Path) -> str:
     """The page for `result`, illustrated with a few examples of `data`, which is in `format`."""
-    is_image, regression = policy.modality == "image", not data.classes
-    ops, show = import_module(f"safeaug.{policy.modality}").OPS, examples.shower(policy.modality, data, format)
+    is_image, show = policy.modality == "image", examples.shower(policy.modality, data, format)
 
     def at_full_size(verdict: dict[str, Any]) -> dict[str, Any]:
         if is_image and verdict["op"] in MIXES:
@@ -32,19 +30,10 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
     judged.sort(key=lambda verdict: verdict["change"])
     others = [one for one in result["verdicts"] if one not in judged]
     figures = result.get("test") or result.get("estimate") or result["audit"]["control"] or {"per_class": []}
-    environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(
-        percent=words.percent,
-        count="{:,}".format,
-        signed=words.signed,
-        attack=words.attack,
-        error=partial(words.error, regression=regression),
-    )
-    return environment.get_template("report.html").render(
-        result=result,
+    return fill(
+        "report.html",
+        result,
         conclusion=words.conclusion(result),
-        noun=words.NOUNS[policy.modality],
-        regression=regression,
         probe="leave_one_out" in result["audit"],
         judged=judged,
         others=others,
@@ -56,7 +45,7 @@ def render(result: dict[str, Any], policy: Policy, data: Dataset, format: Any, f
         sampled=usage.plots(sampling) if (sampling := result.get("training", {}).get("sampling")) else [],
         policy=policy,
         policy_example=show(policy, 3),
-        describe=lambda step: ops[step.op].describe(step.magnitude[1]),
+        describe=lambda step: policy.known_ops[step.op].describe(step.magnitude[1]),
         policy_path=repr((folder / "policy.json").as_posix()),
         run_path=repr(folder.as_posix()),
     )

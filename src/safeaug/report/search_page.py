@@ -1,15 +1,14 @@
 """A search's report: one HTML file that needs no network and runs no script."""
 
 import shlex
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from safeaug.core.dataset import Dataset
-from safeaug.report import examples, search_words, words
+from safeaug.report import examples, search_words
+from safeaug.report.filling import fill
 from safeaug.report.forest import Axis
 
 _WIDTH, _HEIGHT = 600, 160
@@ -18,20 +17,15 @@ _SMOOTHED = 8  # The trend averages about one part in so many of the points.
 
 def render(result: dict[str, Any], policy: Any, data: Dataset, format: Any, folder: Path) -> str:
     """The page for `result`. `policy` is anything that is called as one, and is shown on a few examples of `data`."""
-    search, modality, regression = result["search"], result["data"]["modality"], not data.classes
+    search, modality = result["search"], result["data"]["modality"]
     measured = {key: search["check"][key] for key in ("test", "held_out") if key in search["check"]}
-    environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(
-        count="{:,}".format, signed=words.signed, error=partial(words.error, regression=regression)
-    )
-    return environment.get_template("search.html").render(
-        result=result,
+    return fill(
+        "search.html",
+        result,
         search=search,
         method=search_words.METHODS[search["method"]],
         rivals=search_words.RIVALS,
         conclusion=search_words.conclusion(result),
-        noun=words.NOUNS[modality],
-        regression=regression,
         measured=measured,
         axis=Axis.covering([one[name]["found"] for one in measured.values() for name in ("trivial", "none")]),
         curve=_curve(np.array(search["progress"])),

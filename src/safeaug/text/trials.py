@@ -4,9 +4,6 @@ from collections.abc import Sequence
 
 from safeaug.core.trial import Role, Trial, select
 from safeaug.text.ops import OPS
-from safeaug.text.sources import NEEDS
-
-__all__ = ["NEEDS", "trials"]
 
 _DEFAULT: tuple[tuple[str, float, Role], ...] = (
     ("delete", 0.1, "usual"),
