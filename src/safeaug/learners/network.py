@@ -3,23 +3,26 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import nn
 
-from safeaug.core.budget import Clock
+from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, are_texts
 from safeaug.core.errors import InputError
+from safeaug.core.keys import derive
 from safeaug.core.learner import Cost
 from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
+from safeaug.core.team import ALONE, working
 from safeaug.image.mixing import Mixing
-from safeaug.train import Examples, Objective, loop, mixed, plain
+from safeaug.train import NFGSM, CollapseGuard, Examples, Objective, loop, mixed, plain
 from safeaug.train.hardware import as_input, seeded
 from safeaug.train.models import Architecture, Small
 from safeaug.train.pace import Pace
+from safeaug.train.state import capture, restore, stages_of
 
 _ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
 
@@ -33,6 +36,14 @@ def state_of(model: nn.Module) -> dict[str, np.ndarray]:
 def head_state(theta: np.ndarray) -> dict[str, np.ndarray]:
     """A probe's coefficients, intercept last, as the state of a linear layer named `head`."""
     return {"head.weight": theta[:-1].T.astype(np.float32), "head.bias": theta[-1].astype(np.float32)}
+
+
+class Phase(NamedTuple):
+    """A trained model, its steps, and the step at which a collapse ended them, if one did."""
+
+    model: nn.Module
+    steps: int
+    collapsed_at: int | None
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,45 @@ class Network:
         loop.train(model, objective, self.architecture.optimizers(model), watch(model, rates), seed)
         return model
 
+    def phase(
+        self,
+        name: str,
+        objective: Objective,
+        pace: Pace,
+        journal: Journal,
+        *,
+        seed: int,
+        start: nn.Module | None = None,
+        guarded: Dataset | None = None,
+    ) -> Phase:
+        """As `train`, under a `name` in the `journal`, which can repeat it, and resume it at any step.
+
+        Single-step adversarial training is watched for a collapse, on a sample of `guarded`.
+        """
+        model, scale = (self.new(seed), 1.0) if start is None else (copy.deepcopy(start), _ONWARD_RATE)
+        optimizers, stages, guard = self.architecture.optimizers(model), stages_of(objective), None
+        if guarded is not None and (attack := next((one for one in stages if isinstance(one, NFGSM)), None)):
+            sample = guarded.sample(2 * self.architecture.batch_size, derive(seed, 11))
+            guard = CollapseGuard(model, sample.inputs, sample.labels, attack.epsilon, warn=False)
+        lasting = [model, pace, guard, *stages]
+        if state := journal.state(name):
+            restore([*lasting, *optimizers], state, self.device)
+            journal.reach(name)
+
+        def rates() -> Iterator[float]:
+            for rate in pace.onward():
+                yield scale * rate
+                journal.store(name, lambda: capture([*lasting, *optimizers]), finished=False)
+
+        if journal.repeating:
+            pace.follow(journal.recall(name))
+        if not pace.ended:
+            watched = rates() if guard is None else guard.watch(rates())
+            loop.train(model, objective, optimizers, watched, seed, first=sum(pace.taken))
+            pace.ended = True
+            journal.store(name, lambda: capture(lasting))
+        return Phase(model.eval(), sum(journal.decide(name, lambda: pace.taken)), guard and guard.stopped_at)
+
     def fit(
         self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None
     ) -> nn.Module:
@@ -104,7 +154,8 @@ class Network:
                 yield 0.1
                 times.append(stopwatch.used)
 
-        loop.train(model, self._plain(data, Policy()), self.architecture.optimizers(model), timed_rates(), seed=0)
+        with working(ALONE):
+            loop.train(model, self._plain(data, Policy()), self.architecture.optimizers(model), timed_rates(), seed=0)
         step = float(np.median(times[1:]))  # The first step also builds the convolution kernels.
         return Cost(step, step / self.architecture.batch_size / 3)  # A backward pass costs about two forward ones.
 

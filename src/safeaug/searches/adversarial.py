@@ -23,9 +23,12 @@ _SAMPLED = 25  # Policies, which stand for the controller in the result.
 class Adversary:
     """A stage that makes a copy of each example under each of `copies` policies, and a loss that rewards them."""
 
+    remembered = ("controller", "optimizer", "rounds", "_choices", "_losses")
+
     def __init__(self, space: Space, *, copies: int, rate: float, entropy: float, seed: int) -> None:
         self.space, self._copies, self._entropy, self._seed = space, copies, entropy, seed
         self.controller = Controller([len(space.ops), len(LEVELS)], DEPTH * _SUBPOLICIES, rate=rate, seed=seed)
+        self.optimizer = self.controller.optimizer
         self._choices: np.ndarray = np.empty(0)
         self._policies, self._losses = list[Policy](), list[Tensor]()
         self.rounds = 0
@@ -39,6 +42,7 @@ class Adversary:
             self.learn()
         if not self._losses:
             self._choices = self.controller.sample(self._copies, derive(self._seed, self.rounds))
+        if not (self._losses and self._policies):
             self._policies = [self.space.policy([self.space.stage(_genes(row))]) for row in self._choices]
         parts = [
             policy(batch.inputs, seed=seed, index=batch.visits, view=view, threads=1)
@@ -71,7 +75,7 @@ def adversarial_autoaugment(bench: Bench[NetworkSubject], *, copies: int, rate: 
     space, subject = bench.space, bench.subject
     adversary = Adversary(space, copies=copies, rate=rate, entropy=entropy, seed=bench.seed)
     uniform, adversary.rounds = adversary.genes(4 * _SAMPLED), len(bench.trials)
-    bench.notebook.keep("controller", adversary.controller, adversary.controller.optimizer)
+    bench.notebook.keep("controller", adversary.controller, adversary.optimizer)
     model, size = copy.deepcopy(subject.trunk(space.base)), subject.network.architecture.batch_size
     learn = bench.steady("classifier", subject.network, model)
     term = adversary.term(Term("augmented", Examples(subject.seen.inputs, subject.seen.labels), size=size))

@@ -23,6 +23,8 @@ class CollapseGuard:
     stumbles at a high learning rate trains on. A gap of 50 points is a collapse whatever came before.
     """
 
+    remembered = ("errors", "stopped_at", "_best", "_steps")
+
     def __init__(
         self, model: nn.Module, images: Any, labels: Any, epsilon: float, *, every: int = 100, warn: bool = True
     ) -> None:
@@ -35,6 +37,7 @@ class CollapseGuard:
         self.stopped_at: int | None = None
         """The step at which `watch` stopped training, if it did."""
         self._best: dict[str, Any] = {}
+        self._steps = 0
 
     def collapsed(self) -> bool:
         """Check the model now. If it has collapsed, its most robust weights so far are put back."""
@@ -48,14 +51,15 @@ class CollapseGuard:
 
     def watch(self, rates: Iterable[float]) -> Iterator[float]:
         """`rates`, for `loop.train`, with a check `every` so many steps and after the last. A collapse ends them."""
-        step = 0
-        self._measure()
-        for step, rate in enumerate(rates, 1):
+        if not self._steps:
+            self._measure()
+        for rate in rates:
+            self._steps += 1
             yield rate
-            if step % self.every == 0 and self._stops(step):
+            if self._steps % self.every == 0 and self._stops(self._steps):
                 return
-        if step % self.every:
-            self._stops(step)
+        if self._steps % self.every:
+            self._stops(self._steps)
 
     def _measure(self) -> float:
         error = robust_error(self.model, self.images, self.labels, self.one_step.epsilon, steps=10, restarts=1)

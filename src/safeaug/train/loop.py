@@ -12,6 +12,8 @@ from torch.optim import Optimizer
 
 from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
+from safeaug.core.keys import derive
+from safeaug.core.team import team
 from safeaug.train.hardware import as_input, autocast, device_of, download, seeded
 from safeaug.train.objective import Objective
 
@@ -20,10 +22,17 @@ _SCORED_TEXTS = 2048  # A model of texts sorts them by length, and parts them fu
 
 
 def train(
-    model: nn.Module, objective: Objective, optimizers: Sequence[Optimizer], rates: Iterable[float], seed: int
+    model: nn.Module,
+    objective: Objective,
+    optimizers: Sequence[Optimizer],
+    rates: Iterable[float],
+    seed: int,
+    *,
+    first: int = 0,
 ) -> None:
     """Take one step for each of `rates`, which scale the optimizers' learning rates.
 
+    Steps are numbered from `first`. All that is random in a step, dropout too, follows from its number and `seed`.
     A loss that is not finite raises. A GPU's loss is read one step late, so that the GPU never waits for the host.
     """
     device = device_of(model)
@@ -35,11 +44,11 @@ def train(
             raise InputError(f"the loss became {loss} at step {step}: {_cause(model, objective, step, seed)}")
 
     model.train()
-    with seeded(seed, device), torch.enable_grad():
-        for step, rate in enumerate(rates):
+    with torch.enable_grad():
+        for step, rate in enumerate(rates, first):
             for group, peak in peaks:
                 group["lr"] = peak * rate
-            with autocast(device):
+            with seeded(derive(seed, step, team().rank), device), autocast(device):
                 loss = objective.loss(model, step, seed)
             unread.append((step, download(loss)))
             if len(unread) > loss.is_cuda:

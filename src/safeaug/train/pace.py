@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from safeaug.core.budget import Clock
+from safeaug.core.team import team
 
 LEGS = 20
 
@@ -15,25 +16,38 @@ class Pace:
     leg's steps, and `Pace(taken)` repeats them.
     """
 
+    remembered = ("taken", "progress", "ended")
+
     def __init__(self, steps: int | Sequence[int], clock: Clock | None = None) -> None:
         if isinstance(steps, int):
             steps = [steps * (leg + 1) // LEGS - steps * leg // LEGS for leg in range(LEGS)]
         self.wanted = list(steps)
-        self.taken: list[int] = []
+        self.taken = [0] * LEGS
         self.progress = 0.0
         """How far along the current step is, from 0 to 1."""
+        self.ended = False
+        """Set by a training that has finished with it, perhaps early."""
         self._clock = clock
 
     def __iter__(self) -> Iterator[float]:
-        self.taken = [0] * LEGS
+        self.taken, self.progress = [0] * LEGS, 0.0
+        return self.onward()
+
+    def follow(self, taken: Sequence[int]) -> None:
+        """Take just those steps, whatever the clock says."""
+        self.wanted, self._clock = list(taken), None
+
+    def onward(self) -> Iterator[float]:
+        """The rates that are still to come."""
         step_seconds = 0.0
-        for leg, wanted in enumerate(self.wanted):
+        for leg in range(int(self.progress * LEGS), LEGS):
             self.progress = progress = (leg + 0.5) / LEGS
-            while self.taken[leg] < wanted and not (any(self.taken) and self._late(leg, step_seconds)):
+            while self.taken[leg] < self.wanted[leg] and not (any(self.taken) and self._late(leg, step_seconds)):
                 stopwatch = Clock(0)
                 self.taken[leg] += 1
                 yield min(progress / 0.1, (1 - progress) / 0.9)
                 step_seconds = stopwatch.used
 
     def _late(self, leg: int, step_seconds: float) -> bool:
-        return self._clock is not None and self._clock.used + step_seconds > self._clock.seconds * (leg + 1) / LEGS
+        clock = self._clock
+        return clock is not None and team().agree(bool(clock.used + step_seconds > clock.seconds * (leg + 1) / LEGS))

@@ -1,0 +1,100 @@
+"""A journal in one file that is replaced atomically, so that a job which was stopped can go on."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from safeaug.core.budget import Clock, Journal
+from safeaug.core.errors import InputError, listing
+from safeaug.core.team import team
+
+_FORMAT_VERSION = 1
+_SAVING_SHARE = 0.01  # Of the time, at most.
+_LEAST_INTERVAL = 1.0
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write `path` so that, whenever the program dies, it is either as it was or whole."""
+    partial = _partial(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+class Checkpoint(Journal):
+    """Starts from what `path` holds. The file is safetensors, with all but the arrays as JSON in its metadata.
+
+    A resumed job runs from its start. Whenever it reaches something recorded, `clock` skips to the time at which it
+    first got there; so every share of the budget, however it was worked out, has just what was left of it.
+    """
+
+    def __init__(self, path: Path, clock: Clock, recorded: dict[str, Any] | None = None) -> None:
+        super().__init__(recorded)
+        self.path, self._clock, self._due = path, clock, Clock(0)
+        self._facts: dict[str, Any] = {"format_version": _FORMAT_VERSION, "spent": 0.0, "times": {}, "given": {}}
+        self._writes = team().rank == 0
+        if path.exists():
+            self._read()
+
+    def expect(self, given: dict[str, Any]) -> None:
+        """Raise unless the earlier sittings were `given` the same."""
+        earlier = self._facts["given"]
+        if changed := [name for name, value in given.items() if earlier.setdefault(name, value) != value]:
+            raise InputError(
+                f"the work in {self.path.parent} differs in its {listing(changed)}, so it cannot go on; "
+                "give what it was given, or choose another --out"
+            )
+
+    def reach(self, name: str) -> None:
+        self._clock.skip_to(self._facts["times"].setdefault(name, self._clock.used))
+        self.save_if_due()
+
+    def store(self, name: str, state: Callable[[], dict[str, np.ndarray]], *, finished: bool = True) -> None:
+        if self._writes and (finished or self._due.left <= 0):
+            stopwatch = Clock(0)
+            others = {key: one for key, one in self._arrays.items() if not key.startswith(f"{name}/")}
+            self._arrays = others | {f"{name}/{key}": one for key, one in state().items()}
+            self._facts["times"][name] = self._clock.used
+            self.save_if_due(stopwatch.used)
+
+    def save_if_due(self, preparing: float = 0.0) -> None:
+        """Save so seldom that it takes little of the time, with the seconds spent `preparing`."""
+        if self._due.left <= 0:
+            stopwatch = Clock(0)
+            self.save()
+            self._due = Clock(max(_LEAST_INTERVAL, (preparing + stopwatch.used) / _SAVING_SHARE))
+
+    def save(self) -> None:
+        if self._writes:
+            facts = json.dumps({**self._facts, "entries": self.entries})
+            replace_file(self.path, save(self._arrays, {self.path.stem: facts}))
+
+    def remove(self) -> None:
+        for path in (_partial(self.path), self.path) if self._writes else ():
+            path.unlink(missing_ok=True)
+
+    def _read(self) -> None:
+        try:
+            with safe_open(self.path, "np") as file:
+                self._facts |= json.loads(file.metadata()[self.path.stem])
+                self._arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            self.entries |= self._facts.pop("entries")
+        except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path} is damaged, so the work cannot go on; choose another --out") from error
+        if (version := self._facts["format_version"]) != _FORMAT_VERSION:
+            raise InputError(f"this release cannot resume {self.path.stem} format {version!r}; upgrade safeaug")

@@ -1,0 +1,40 @@
+"""The processes that work on one job together. Each runs the same code, and they agree wherever they could differ."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Team(NamedTuple):
+    """This process is number `rank` of `size`. All call `gather` together, and each gets what every one gave."""
+
+    rank: int = 0
+    size: int = 1
+    gather: Callable[[bytes], list[bytes]] = lambda given: [given]
+
+    def pool(self, value: T) -> list[T]:
+        """Every process's `value`, which must be fit for JSON."""
+        return [value] if self.size == 1 else [json.loads(one) for one in self.gather(json.dumps(value).encode())]
+
+    def agree(self, value: T) -> T:
+        """The first process's `value`."""
+        return self.pool(value)[0]
+
+
+ALONE = Team()
+_TEAM = ContextVar("team", default=ALONE)
+team = _TEAM.get
+
+
+@contextmanager
+def working(manner: Team) -> Iterator[None]:
+    """Work in that team, or `ALONE`, for a while."""
+    token = _TEAM.set(manner)
+    try:
+        yield
+    finally:
+        _TEAM.reset(token)
