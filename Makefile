@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu
 
 demo: .venv/installed
 	$(BIN)/safeaug demo
@@ -18,6 +18,12 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python benchmarks/engine.py
+
+gpu: .venv/installed
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'no CUDA GPU found'"
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/pytest -m gpu
+	$(BIN)/python benchmarks/gpu.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
