@@ -1,5 +1,7 @@
 """The torch back end: runs a plan on a batch on any device, in floating point. Gradients pass through it.
 
+Where `fused.py` can do the same work in one launch, it is handed over.
+
 Each primitive takes images `x`, (n, channels, height, width) from 0 to 1; its parameters `p`, each (n, 1, 1, 1); and
 the fill, (1, channels, 1, 1).
 """
@@ -11,26 +13,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from safeaug.image.devices import has_triton, upload
 from safeaug.image.plan import Plan
 from safeaug.image.primitives import Primitive
 
 _MAX_BLUR_RADIUS = 9
+_MAX_FUSED_PIXELS = 1 << 21  # The fused kernel gives an image to one multiprocessor, which is slow for larger ones.
 _MOVE = 255  # A warp by whole pixels, which copies values exactly.
 
 
 def run(images: Tensor, plan: Plan) -> Tensor:
     """Apply `plan` to uint8 images, or floats from 0 to 1. The plan stays on the host, so nothing is read back."""
+    learning = images.requires_grad and torch.is_grad_enabled()
+    suited = plan.primitives.size and images.dtype != torch.float64 and math.prod(images.shape[2:]) <= _MAX_FUSED_PIXELS
+    if learning or not suited or not has_triton(images.device):
+        return run_unfused(images, plan)
+    from safeaug.image import fused
+
+    return fused.run(images.float() if images.is_floating_point() else images, plan).to(images.dtype)
+
+
+def run_unfused(images: Tensor, plan: Plan) -> Tensor:
+    """`run`, by torch's own operations: each primitive in turn, on all the images that drew it."""
     whole = images.dtype == torch.uint8
     x = images.to(torch.promote_types(images.dtype, torch.float32), copy=True)
     if whole:
         x /= 255
-    fill = torch.as_tensor(plan.fill).to(x).view(1, -1, 1, 1) / 255
-    parameters = torch.as_tensor(plan.parameters).to(x)
+    fill = upload(plan.fill, x.device).to(x).view(1, -1, 1, 1) / 255
+    parameters = upload(plan.parameters, x.device).to(x)
     exact = (plan.primitives == Primitive.WARP) & (plan.parameters % 1 == 0).all(2)
     with torch.autocast(x.device.type, enabled=False):
         for position, primitives in enumerate(np.where(exact, _MOVE, plan.primitives).T):
             for primitive in np.unique(primitives[primitives != Primitive.SKIP]):
-                rows = torch.as_tensor(np.flatnonzero(primitives == primitive), device=x.device)
+                rows = upload(np.flatnonzero(primitives == primitive), x.device)
                 p = parameters[rows, position].T[..., None, None, None]
                 changed = _PRIMITIVES[primitive](x[rows], p, fill).clamp(0, 1)
                 x[rows] = _levels(changed) / 255 if whole else changed
@@ -124,7 +139,7 @@ def _blur(x: Tensor, p: Tensor, fill: Tensor) -> Tensor:
     planes = x.reshape(1, -1, *x.shape[2:])
     for axis, kernel in ((3, taps), (2, taps.transpose(2, 3))):
         reflected = np.pad(np.arange(x.shape[axis]), _MAX_BLUR_RADIUS, mode="reflect")
-        padded = planes.index_select(axis, torch.as_tensor(reflected, device=x.device))
+        padded = planes.index_select(axis, upload(reflected, x.device))
         planes = functional.conv2d(padded, kernel, groups=len(kernel))
     return planes.reshape(x.shape)
 

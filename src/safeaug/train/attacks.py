@@ -27,6 +27,8 @@ NORMS = ("linf", "l2")
 class Attack(ABC):
     """A search for inputs that the model gets wrong."""
 
+    takes_tensors = True
+
     def perturb(self, model: nn.Module, images: Any, targets: Any, *, seed: int = 0) -> Tensor:
         """Attacked `images`, as NCHW floats on the model's device; `targets` are class indices or probabilities."""
         check_images(images, targets)
@@ -139,6 +141,7 @@ class Paired:
     """The stage for `trades_loss`: a batch, followed by its copy after an attack on the model's own predictions."""
 
     attack: Attack
+    takes_tensors = True
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
         clean = as_input(batch.inputs, device_of(model))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
+from safeaug.image.devices import upload
 
 
 def find_device(name: str | torch.device = "auto") -> torch.device:
@@ -39,15 +40,8 @@ def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
 
 
 def device_of(model: nn.Module) -> torch.device:
-    return next(model.parameters()).device
-
-
-def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """`values` on `device`. A plain copy to a GPU would wait for all the work queued there; a pinned one does not."""
-    tensor = torch.as_tensor(values)
-    if device.type == "cuda" and tensor.is_cpu:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+    """Where its weights are: the CPU if it has none."""
+    return next((weight.device for weight in model.parameters()), torch.device("cpu"))
 
 
 def download(value: Tensor) -> Callable[[], float]:
@@ -68,9 +62,20 @@ def as_input(images: np.ndarray | Tensor, device: torch.device) -> Any:
     """What a model takes: texts as they are, or NCHW floats from 0 to 1. An array is uint8 NHWC; a tensor is NCHW."""
     if are_texts(images):
         return images
-    batch = torch.tensor(images).permute(0, 3, 1, 2) if isinstance(images, np.ndarray) else images
-    batch = upload(batch, device)
+    batch = upload(as_tensor(images), device)
     return batch / 255 if batch.dtype == torch.uint8 else batch
+
+
+def as_tensor(images: np.ndarray | Tensor) -> Tensor:
+    """NCHW, from an NHWC array, whose memory it shares if it can."""
+    if isinstance(images, Tensor):
+        return images
+    return torch.from_numpy(np.require(images, requirements=("C", "W"))).permute(0, 3, 1, 2)
+
+
+def take(values: Any, rows: np.ndarray) -> Any:
+    """`values[rows]`, without waiting for a GPU that holds them."""
+    return values[upload(rows, values.device) if isinstance(values, Tensor) else rows]
 
 
 @contextmanager

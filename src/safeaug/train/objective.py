@@ -1,8 +1,9 @@
 """An objective is a weighted sum of terms. It owns no optimizer, so it works in anyone's loop."""
 
+from collections import UserDict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -13,8 +14,22 @@ from torch import Tensor, nn
 from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
-from safeaug.train.hardware import as_input, device_of, upload
+from safeaug.image.devices import has_triton
+from safeaug.train.hardware import as_input, as_tensor, device_of, take, upload
 from safeaug.train.losses import as_probabilities, cross_entropy
+
+_RESIDENT_SHARE = 0.25  # Of a GPU's free memory, the most that one source's images may take.
+
+
+class _Marks(UserDict):
+    """Worked out when first read, which most objectives never do."""
+
+    def __init__(self, make: Callable[[], dict[str, np.ndarray]]) -> None:
+        self._make = make
+
+    @cached_property
+    def data(self) -> dict[str, np.ndarray]:  # type: ignore[override]
+        return self._make()
 
 
 class Batch(NamedTuple):
@@ -34,18 +49,27 @@ class Batch(NamedTuple):
     """For each op so far, (n,) marks of the examples that it touched."""
 
     def take(self, rows: np.ndarray) -> "Batch":
-        parts = (part[upload(rows, part.device) if isinstance(part, Tensor) else rows] for part in self[:-1])
-        return Batch._make([*parts, {name: marks[rows] for name, marks in self.ops.items()}])
+        parts = (take(part, rows) for part in self[:-1])
+        return Batch._make([*parts, _Marks(lambda: {name: marks[rows] for name, marks in self.ops.items()})])
 
-    def after(self, inputs: Any, names: Sequence[str], drawn: np.ndarray) -> "Batch":
-        """The batch with new `inputs`, made by the ops that the (n, depth) `drawn` index in `names`."""
-        marks = dict(zip(names, (drawn == np.arange(len(names))[:, None, None]).any(2), strict=True))
-        both = {name: marks[name] | self.ops[name] for name in marks.keys() & self.ops}
-        return self._replace(inputs=inputs, ops={**self.ops, **marks, **both})
+    def after(self, inputs: Any, names: Sequence[str], drawn: Callable[[], np.ndarray]) -> "Batch":
+        """The batch with new `inputs`, made by the ops that the (n, depth) `drawn()` index in `names`."""
+        earlier = self.ops
+
+        def marks() -> dict[str, np.ndarray]:
+            touched = zip(names, (drawn() == np.arange(len(names))[:, None, None]).any(2), strict=True)
+            return {**earlier, **{name: marks | earlier.get(name, False) for name, marks in touched}}
+
+        return self._replace(inputs=inputs, ops=_Marks(marks))
 
 
 Stage = Callable[[Batch, nn.Module, int], Batch]
-"""Takes a batch, the model being trained and a seed."""
+"""Takes a batch, the model being trained and a seed. Its images are on the GPU if all of a term's stages allow that."""
+
+
+def takes_tensors(*stages: Stage) -> bool:
+    """Whether all the `stages` say, by an attribute of this name, that tensors suit them as well as arrays do."""
+    return all(getattr(stage, "takes_tensors", False) for stage in stages)
 
 
 def run_stages(stages: Sequence[Stage], batch: Batch, model: nn.Module, seed: int) -> Batch:
@@ -65,6 +89,7 @@ class Examples:
 
     inputs: Any
     targets: np.ndarray
+    _residents: dict[torch.device, Tensor | None] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "targets", np.asarray(self.targets))
@@ -73,12 +98,26 @@ class Examples:
         if not 0 < len(self.inputs) == len(self.targets):
             raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
 
-    def batch(self, step: int, size: int, seed: int) -> Batch:
-        """The batch for `step`, whatever steps came before."""
+    def batch(self, step: int, size: int, seed: int, gpu: torch.device | None = None) -> Batch:
+        """The batch for `step`, whatever steps came before; see `read` for `gpu`."""
         count = len(self.targets)
         epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), count)
         rows = np.concatenate([_order(count, seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
-        return Batch(self.inputs[rows], self.targets[rows], np.ones(size, np.float32), rows, epochs * count + rows)
+        inputs = self.read(rows, gpu)
+        return Batch(inputs, self.targets[rows], np.ones(size, np.float32), rows, epochs * count + rows)
+
+    def read(self, rows: np.ndarray, gpu: torch.device | None = None) -> Any:
+        """The inputs at `rows`: as they are held, or as an NCHW tensor on `gpu` if they are images."""
+        if gpu is None or self.inputs.ndim != 4:
+            return take(self.inputs, rows)
+        if gpu not in self._residents:
+            self._residents[gpu] = as_tensor(self.inputs).to(gpu) if self._fits(gpu) else None
+        resident = self._residents[gpu]
+        return upload(as_tensor(take(self.inputs, rows)), gpu) if resident is None else take(resident, rows)
+
+    def _fits(self, gpu: torch.device) -> bool:
+        in_memory = isinstance(self.inputs, np.ndarray | Tensor) and not isinstance(self.inputs, np.memmap)
+        return in_memory and self.inputs.nbytes <= _RESIDENT_SHARE * torch.cuda.mem_get_info(gpu)[0]
 
 
 @dataclass(frozen=True)
@@ -100,8 +139,10 @@ class Term:
     def labeled(self) -> bool:
         return not self.name.startswith("unlabeled")
 
-    def batch(self, model: nn.Module, step: int, seed: int) -> Batch:
-        return run_stages(self.stages, self.source.batch(step, self.size, seed), model, seed)
+    def batch(self, model: nn.Module, step: int, seed: int, gpu: torch.device | None = None) -> Batch:
+        """The examples for `step`. Images start out on `gpu`, unless a stage may need them as they are held."""
+        drawn = self.source.batch(step, self.size, seed, gpu if takes_tensors(*self.stages) else None)
+        return run_stages(self.stages, drawn, model, seed)
 
 
 @dataclass(frozen=True)
@@ -129,7 +170,9 @@ class Objective:
 
     def batches(self, model: nn.Module, step: int, seed: int = 0) -> list[Batch]:
         """Each term's examples for `step`, after its stages."""
-        return [term.batch(model, step, derive(seed, number)) for number, term in enumerate(self.terms)]
+        device = device_of(model)
+        gpu = device if has_triton(device) else None  # Without Triton, the kernels on the host are the faster way.
+        return [term.batch(model, step, derive(seed, number), gpu) for number, term in enumerate(self.terms)]
 
     def loss(self, model: nn.Module, step: int, seed: int = 0) -> Tensor:
         """The loss for `step`. `model` takes NCHW floats from 0 to 1, or texts; all the terms' in one pass."""

@@ -12,7 +12,7 @@ from safeaug.core.errors import InputError, check_counts, unknown
 from safeaug.core.keys import derive, uniforms
 from safeaug.train.hardware import as_input, device_of, frozen, upload
 from safeaug.train.losses import as_probabilities, cross_entropy
-from safeaug.train.objective import Batch, Stage, run_stages
+from safeaug.train.objective import Batch, Stage, run_stages, takes_tensors
 
 RULES = ("highest", "proportional", "random")
 _PERIODS = 20
@@ -20,6 +20,8 @@ _PERIODS = 20
 
 class Usage:
     """How often each op was among the candidates, and among those kept, in 20 to 40 equal periods of training."""
+
+    remembered = ("_periods", "_length", "_steps")
 
     def __init__(self) -> None:
         self._periods: list[dict[str, Any]] = []
@@ -67,6 +69,7 @@ class KeepHardest:
     _: KW_ONLY
     rule: str = "highest"
     usage: Usage = field(default_factory=Usage, compare=False)
+    remembered = ("usage",)
 
     def __post_init__(self) -> None:
         check_counts(candidates=self.candidates, kept=self.kept)
@@ -74,6 +77,10 @@ class KeepHardest:
             raise InputError(f"cannot keep {self.kept} of {self.candidates} candidates")
         if self.rule not in RULES:
             raise unknown("rule", self.rule, RULES)
+
+    @property
+    def takes_tensors(self) -> bool:
+        return takes_tensors(*self.stages)
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
         device, count = device_of(model), len(batch.visits)

@@ -12,7 +12,8 @@ from safeaug.core.errors import InputError, check_counts
 from safeaug.core.keys import derive, uniforms
 from safeaug.core.policy import Policy
 from safeaug.image.mixing import Mixing, Partners, mix_targets
-from safeaug.train.objective import Batch, Examples, Stage, run_stages
+from safeaug.train.hardware import take
+from safeaug.train.objective import Batch, Examples, Stage, run_stages, takes_tensors
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,15 @@ class Augment:
     """Apply `policy`, with a new draw each time that an example is visited."""
 
     policy: Policy
+    takes_tensors = True
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
         if not self.policy.stages:
             return batch
-        sampler = self.policy.sampler
-        drawn = sampler.draw(len(batch.visits), seed=seed, index=batch.visits).op
+        sampler, visits = self.policy.sampler, batch.visits
         # One thread: torch's own threads spin between steps, and would only be fought for.
-        inputs = self.policy(batch.inputs, seed=seed, index=batch.visits, threads=1)
-        return batch.after(inputs, sampler.ops, drawn)
+        inputs = self.policy(batch.inputs, seed=seed, index=visits, threads=1)
+        return batch.after(inputs, sampler.ops, lambda: sampler.draw(len(visits), seed=seed, index=visits).op)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Apply:
         drawn = (uniforms(seed, batch.visits, self.length) * len(self.functions)).astype(int)
         names = [getattr(function, "__name__", type(function).__name__) for function in self.functions]
         names = [f"{name} {at + 1}" if names.count(name) > 1 else name for at, name in enumerate(names)]
-        inputs = batch.inputs[np.arange(len(drawn))]  # A copy, since a function may work in place.
+        inputs = take(batch.inputs, np.arange(len(drawn)))  # A copy, since a function may work in place.
         for row, numbers in enumerate(drawn):
             for number in numbers:
                 image, changed = inputs[row], self.functions[number](inputs[row])
@@ -60,7 +61,7 @@ class Apply:
                 if wanted != found:
                     raise InputError(f"{names[number]} must return an image like its input, {wanted}, but gave {found}")
                 inputs[row] = changed.copy() if isinstance(changed, np.ndarray) else changed.clone()
-        return batch.after(inputs, names, drawn)
+        return batch.after(inputs, names, lambda: drawn)
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,17 @@ class Mix:
 
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
         rows = self.mixing.pair(self._partners, batch.origins, seed=seed, index=batch.visits)
-        others = Batch(self.source.inputs[rows], self.source.targets[rows], batch.weights, rows, batch.visits)
+        gpu = batch.inputs.device if getattr(batch.inputs, "is_cuda", False) and self.takes_tensors else None
+        others = Batch(self.source.read(rows, gpu), self.source.targets[rows], batch.weights, rows, batch.visits)
         others = run_stages(self.stages, others, model, derive(seed, 2))
         inputs, shares = self.mixing.blend(batch.inputs, others.inputs, seed=seed, index=batch.visits)
         targets = mix_targets(batch.targets, others.targets, shares, self._classes)
-        return batch._replace(targets=targets).after(inputs, [self.mixing.name], np.where(shares[:, None] > 0, 0, -1))
+        mixed = batch.after(inputs, [self.mixing.name], lambda: np.where(shares[:, None] > 0, 0, -1))
+        return mixed._replace(targets=targets)
+
+    @property
+    def takes_tensors(self) -> bool:
+        return takes_tensors(*self.stages)
 
     @cached_property
     def _partners(self) -> Partners:

@@ -1,0 +1,29 @@
+"""Copying to a device without waiting for it, and whether it can run the fused kernel."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """`values` on `device`. A plain copy to a GPU would wait for all the work queued there; a pinned one does not."""
+    tensor = torch.as_tensor(values)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+@cache
+def has_triton(device: torch.device) -> bool:
+    """Whether Triton is installed, supports `device`, and finds the C compiler that it needs."""
+    if device.type != "cuda" or torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
+        return False
+    try:
+        import triton
+
+        triton.runtime.driver.active.get_current_target()  # This builds its bindings to the driver.
+    except Exception:  # The import, the search for a compiler and the build each have their own kinds.
+        return False
+    return True
