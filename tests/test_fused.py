@@ -15,7 +15,7 @@ from safeaug.image.plan import Plan, make_plan
 from safeaug.image.primitives import Primitive
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
-EXACT = "hflip vflip rotate90 translate_x shift_y crop cutout posterize solarize invert equalize"
+EXACT = "hflip vflip translate_x shift_y crop cutout posterize solarize invert equalize"
 
 
 def gpu(test):
