@@ -9,6 +9,7 @@ from sklearn.datasets import load_diabetes, load_wine
 
 from safeaug.core.errors import InputError
 from safeaug.image.read import pictures
+from safeaug.jobs.modalities import modality_of
 from safeaug.table import files
 from safeaug.table.read import holds_rows, locate, locate_inputs
 from safeaug.table.roles import names_image
@@ -30,7 +31,7 @@ def table(tmp_path):
 
 
 def assert_clean(data):
-    assert holds_rows(data)
+    assert modality_of(data).name == "table"
     sheet = locate(data)
     assert sheet.train.cells.to_dict("list") == {"kg": [1234.5, -2], "town": ["Oslo", "Oslo"]}
     assert (sheet.train.names, sheet.train.labels, sheet.unlabeled.names) == (["a", "c"], ["1.5", "3"], ["b"])
@@ -101,7 +102,8 @@ def test_images_and_their_tables_do_not_hold_rows(table, tmp_path):
     paths = table("Photos\n\npath,kg,label\nimg/1.png,2,a\n")
     others = [images, (images, [0, 1, 0, 1]), list(images[:2]), tuple(images[:2]), [picture] * 2, ["a.png", "b.png"]]
     others += [paths, table("1.png,a\n2.png,b\n", "bare.csv"), tmp_path, tmp_path / "no.csv", "", None]
-    assert not any(map(holds_rows, [*others, pd.DataFrame({"path": ["1.png"], "kg": [2]})]))
+    others += [pd.DataFrame({"path": ["1.png"], "kg": [2]})]
+    assert {modality_of(data).name for data in others} == {"image"}
     assert all(map(holds_rows, [X, (X, [0, 1, 0, 1]), (X, X[:, :1]), (pd.DataFrame(X), pd.Series(range(4)))]))
 
 
@@ -110,7 +112,7 @@ def test_tables_and_pictures_agree_on_image_suffixes():
 
 
 def test_only_the_start_of_a_file_is_read_to_tell_what_it_holds(table):
-    assert holds_rows(table("a,y\n" + "1,2\n" * 500 + '1,"unclosed'))
+    assert modality_of(table("a,y\n" + "1,2\n" * 500 + '1,"unclosed')).name == "table"
 
 
 def test_splits_groups_and_ids_are_never_inputs(table):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -194,12 +193,15 @@ def _found(data: Any, target: str | None, group: str | None, may_be_text: bool) 
         from safeaug.text.conll import is_conll
 
         return Text() if (suffix(path) == ".txt" or is_conll(path)) and not path.is_dir() else IMAGES
-    from safeaug.table.read import holds_rows
+    from safeaug.table.read import holds_rows, start
     from safeaug.text.read import holds_texts
 
-    with suppress(InputError):  # The other readers report a damaged table in the same words.
-        if may_be_text and holds_texts(data, target, group):
-            return Text()
+    try:
+        data = start(data)
+    except InputError:
+        return IMAGES  # Its reader reports a damaged table in the same words, and a folder may be named like one.
+    if may_be_text and holds_texts(data, target, group):
+        return Text()
     return TABLE if holds_rows(data) else IMAGES
 
 

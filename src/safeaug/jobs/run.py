@@ -18,8 +18,18 @@ from safeaug.jobs.methods import Threat
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
 from safeaug.jobs.outputs import Place, read_result
 from safeaug.table.files import is_table
+from safeaug.table.labels import as_values
 
 _CHUNK_BYTES = 1 << 28
+
+
+class Verdicts(list[dict[str, Any]]):
+    """A run's verdicts: a list, which a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from safeaug.report.notebook import verdicts_html
+
+        return verdicts_html(self)
 
 
 @dataclass(frozen=True)
@@ -38,8 +48,8 @@ class Run:
         return self.result["classes"]
 
     @property
-    def verdicts(self) -> list[dict[str, Any]]:
-        return self.result["verdicts"]
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.result["verdicts"])
 
     @cached_property
     def model(self) -> Any:
@@ -82,11 +92,12 @@ class Run:
         return self._modality.restore(self.result["model"]["format"])
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """Each input's number or class: the class's name, or an integer if the run learned from integers in memory."""
+        """Each input's number or class: its name, or an integer or boolean if the labels were such in memory."""
         outputs = self._outputs(self._locate(inputs))
         if not self.classes:
             return outputs[:, 0]
-        return np.array(self.classes).astype(int if self.result["model"]["integer_labels"] else str)[outputs.argmax(1)]
+        values = as_values(self.classes) if self.result["model"]["integer_labels"] else None
+        return (np.array(self.classes) if values is None else values)[outputs.argmax(1)]
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
         """(n, classes) probabilities, calibrated on held-out labels."""
@@ -102,6 +113,11 @@ class Run:
         from safeaug.train.loop import logits
 
         return logits(self.model, inputs, fast=False)
+
+    def _repr_html_(self) -> str:
+        from safeaug.report.notebook import run_html
+
+        return run_html(self.result, self.policy, str(self.path / "report.html"))
 
     @property
     def _modality(self) -> Modality:
@@ -163,7 +179,7 @@ def evaluate(
     modality, format, notes = run._modality, run.format, list[str]()
     if threat is not None and modality is not IMAGES:
         raise InputError("--robust attacks images, and this run is not of images; leave it out")
-    if target is None and (modality is not IMAGES or (isinstance(data, str | PathLike) and is_table(Path(data)))):
+    if target is None and (not isinstance(data, str | PathLike) or is_table(Path(data))):
         target = run.result["settings"]["target"]
     part = reading.locate_test(modality, data, target, notes, run.result["settings"].get("group"))
     test, unknown = reading.read_known(modality, part, "test", tuple(run.classes), format, notes)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,8 @@ from safeaug.table.files import cell_text
 from safeaug.table.numbers import MARKERS, TRUTHS, Parsed, as_text, dates, distinct, first_cell, numbers, truths
 
 KINDS = ("number", "binary", "category")
-PARSERS = {"number": numbers, "date": dates, "truth": truths}
+_ORDERS = {"day-first date": partial(dates, day_first=True), "month-first date": partial(dates, day_first=False)}
+PARSERS: dict[str, Callable[[pd.Series], Parsed]] = {"number": numbers, "date": dates, "truth": truths, **_ORDERS}
 MAX_LEVELS = 50
 MOSTLY = 0.8
 FREE_TEXT = "free text"
@@ -42,13 +45,17 @@ class Column:
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
 
+    @property
+    def is_date(self) -> bool:
+        return self.form.endswith("date")
+
     def read(self, cells: pd.Series, notes: list[str]) -> np.ndarray:
         """The cells' values, with NaN for missing ones."""
         if self.form == "text":
             return self._codes(cells, notes)
         values, bad = PARSERS["truth" if (self.form, self.kind) == ("number", "binary") else self.form](cells)
         if bad.any():
-            wanted = {"number": "a number", "date": "a date such as 2024-12-31", "truth": "true or false"}[self.form]
+            wanted = {"date": "a date such as 2024-12-31", "truth": "true or false"}.get(self.form, f"a {self.form}")
             raise InputError(f"{first_cell(cells, bad)} is not {wanted}; correct it or leave the cell empty")
         return _finite(values, self.name, notes)
 
@@ -57,7 +64,7 @@ class Column:
         if self.form == "number":
             return values
         known, shown = ~np.isnan(values), np.full(len(values), None)
-        if self.form == "date":
+        if self.is_date:
             moments = np.rint(values[known] * 86400).astype(np.int64).astype("M8[s]")
             shown[known] = np.datetime_as_string(moments, "s" if (values[known] % 1).any() else "D")
         elif self.form == "truth":
@@ -126,7 +133,7 @@ def _measured(name: str, form: str, values: np.ndarray, levels: tuple[str, ...] 
     low, high, missing = float(known.min()), float(known.max()), 1 - len(known) / len(values)
     size = max(-low, high)
     if high - low <= 1e-14 * size:  # Constant, to rounding.
-        return Column(name, "number" if form in ("number", "date") else "binary", form, low, 0.0, low, missing, levels)
+        return Column(name, "binary" if form in ("text", "truth") else "number", form, low, 0.0, low, missing, levels)
     shrunk = known / size  # Squares of the values themselves could overflow.
     mean = float(shrunk.mean()) * size
     if ((known == low) | (known == high)).all():
@@ -149,10 +156,7 @@ def _categories(cells: pd.Series, notes: list[str], *, declared: bool = False) -
     filled = counts.total()
     if not declared and filled:
         if sum(count for key, count in counts.items() if _LOCAL_DATE.fullmatch(key)) >= MOSTLY * filled:
-            raise InputError(
-                f"the column {name!r} holds dates such as {next(iter(spelt.values()))!r}, whose day and month could be "
-                "in either order; write them as 2024-12-31"
-            )
+            return _local_dates(cells)
         if 2 * len(counts) > filled and np.mean([len(key.split()) for key in counts]) >= 4:
             return FREE_TEXT
         if len(counts) > 0.9 * filled and filled >= 5:
@@ -165,6 +169,17 @@ def _categories(cells: pd.Series, notes: list[str], *, declared: bool = False) -
         notes.append(f"The model tells apart the {MAX_LEVELS} commonest of the {len(levels):,} categories in {name!r}.")
     shares = tuple(counts[key] / filled for key in keys[:MAX_LEVELS])
     return Column(name, "category", "text", missing=1 - filled / len(cells), levels=levels, shares=shares)
+
+
+def _local_dates(cells: pd.Series) -> Column | str:
+    """Dates such as 01/02/2024, if only one order of day and month fits them all."""
+    fitting = {form: parsed.values for form, parse in _ORDERS.items() if not (parsed := parse(cells)).bad.any()}
+    if len(fitting) != 1:
+        raise InputError(
+            f"the column {str(cells.name)!r} holds dates such as {next(filter(None, _distinct(cells)[1]))!r}, whose "
+            "day and month could be in either order; write them as 2024-12-31"
+        )
+    return _measured(str(cells.name), *fitting.popitem())
 
 
 def _distinct(cells: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -1,9 +1,10 @@
-"""Table files, as people save them, read into cells of text."""
+"""Table files, as people save them, read into DataFrames."""
 
 import csv
 import gzip
 import json
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 100_000_000
+MAX_LINE = 100_000_000
+MAX_WORKBOOK_BYTES = 1 << 30
 SAMPLE_ROWS = 200
 _QUOTED = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+"')
 _STRAY_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"\t]|"")*+"\s*?(?:\t|$))')
@@ -32,48 +35,46 @@ Rows = Iterable[list[str]]
 
 def is_table(path: Path) -> bool:
     """Whether the file's name is that of a table which `read_table` reads."""
-    return suffix(path) in _READERS
+    return suffix(path) in _SHEETS | _TYPED
 
 
 def read_table(
     path: Path, *, is_data: Callable[[str], bool] = lambda cell: False, limit: int | None = None
 ) -> "pd.DataFrame":
-    """Read a CSV, TSV, JSON Lines, Parquet or xlsx file. Every cell is stripped text, and "" when it is empty.
+    """Read a CSV, TSV, JSON Lines, Parquet or xlsx file, or its first `limit` rows. The index holds row numbers.
 
-    Empty rows and titles above the header are dropped. The index holds row numbers as a spreadsheet shows them.
-    `is_data` recognises cells that no header holds, which tells a header from a title as wide as the table.
-    `limit` stops the reading after that many rows.
+    The columns of JSON Lines and Parquet keep their types. In the others every cell is stripped text, "" when it is
+    empty, and titles above the header are dropped. `is_data` recognises cells that no header holds, which tells a
+    header from a title as wide as the table.
     """
-    import pandas as pd
-
     with _reading(path):
-        numbered = enumerate(islice(_READERS[suffix(path)](path, limit), limit), 1)
-        rows = ((number, row) for number, row in numbered if any(map(str.strip, row)))
-        sample = {number: [cell.strip() for cell in row] for number, row in islice(rows, SAMPLE_ROWS)}
-        start = _header_number(sample, path, is_data)
-        names = sample[start][: _width(sample[start])]
-        check_names([name for name in names if name], path)
-        if limit is None and path.stat().st_size > MAX_CELLS and separator(path):  # Counting is faster than parsing.
-            check_size((sum(not line.isspace() for line in _lines(path)) - start, len(names)), path)
-        body = chain(((number, row) for number, row in sample.items() if number > start), rows)
-        numbers, columns = _columns(body, names, path)
-    header = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
-    arrays = map(pd.arrays.ArrowExtensionArray, columns)
-    return pd.DataFrame(dict(zip(header, arrays, strict=True)), index=np.array(numbers), copy=False)
+        table = _TYPED[suffix(path)](path, limit) if suffix(path) in _TYPED else _sheet(path, limit, is_data)
+    if table.empty:
+        raise InputError(f"{path} is empty; a table needs at least one row")
+    return table.set_axis([name or f"Unnamed: {position}" for position, name in enumerate(table)], axis=1)
 
 
-def read_values(path: Path) -> "pd.DataFrame":
-    """As `read_table`, except that a Parquet file's columns keep their types."""
-    if suffix(path) != ".parquet":
-        return read_table(path)
-    import pyarrow.parquet as pq
+def from_arrow(table: Any) -> "pd.DataFrame":
+    """An Arrow table as a DataFrame. An image as Hugging Face stores it becomes a view of its bytes, or its path."""
 
-    with _reading(path), pq.ParquetFile(path) as file:
-        check_size((file.metadata.num_rows, len(file.schema_arrow)), path)
-        check_names(file.schema_arrow.names, path)
-        table = file.read().to_pandas(ignore_metadata=True)
-    table.index += 2
-    return table
+    def file(cell: Any) -> memoryview | str | None:
+        if not cell.is_valid:
+            return None
+        return memoryview(cell["bytes"].as_buffer()) if cell["bytes"].is_valid else cell["path"].as_py()
+
+    import pyarrow as pa
+
+    structs = [field for field in table.schema if pa.types.is_struct(field.type)]
+    stored = [field.name for field in structs if {part.name for part in field.type} == {"bytes", "path"}]
+    frame = table.drop_columns(stored).to_pandas(ignore_metadata=True)
+    for name in stored:
+        frame.insert(table.column_names.index(name), name, np.fromiter(map(file, table[name]), object))
+    return frame
+
+
+def described(path: Path) -> str:
+    """What a message calls the table in a file."""
+    return f"the first sheet of {path}" if suffix(path) == ".xlsx" else str(path)
 
 
 def read_lines(path: Path) -> list[str]:
@@ -88,10 +89,9 @@ def read_lines(path: Path) -> list[str]:
 
 def separator(path: Path) -> str | None:
     """What parts the cells of a CSV or TSV file; None for other kinds."""
-    if _READERS[suffix(path)] is not _delimited:
+    if _SHEETS.get(suffix(path)) is not _delimited:
         return None
     lines = _QUOTED.sub("", "".join(islice(_lines(path), SAMPLE_ROWS))).split("\n")
-
     lines = [line for line in lines if line.strip()] or [""]
 
     def rows_alike(mark: str) -> int:
@@ -158,21 +158,39 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except UnicodeError as error:
+    except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
     except Exception as error:  # Each parser has its own family of exceptions for a damaged file.
         kind = f"{suffix(path)} {'table' if is_table(path) else 'file'}"
         raise InputError(f"cannot read {path} as a {kind} ({error}); fix it or save it again") from error
 
 
-def _header_number(sample: dict[int, list[str]], path: Path, is_data: Callable[[str], bool]) -> int:
+def _sheet(path: Path, limit: int | None, is_data: Callable[[str], bool]) -> "pd.DataFrame":
+    import pandas as pd
+
+    numbered = enumerate(islice(_SHEETS[suffix(path)](path, limit), limit), 1)
+    rows = ((number, row) for number, row in numbered if any(map(str.strip, row)))
+    sample = {number: [cell.strip() for cell in row] for number, row in islice(rows, SAMPLE_ROWS)}
+    where = described(path)
+    start = _header_number(sample, where, is_data)
+    names = sample[start][: _width(sample[start])]
+    check_names(filter(None, names), where)
+    if limit is None and path.stat().st_size > MAX_CELLS and separator(path):  # Counting is faster than parsing.
+        check_size((sum(not line.isspace() for line in _lines(path)) - start, len(names)), where)
+    body = chain(((number, row) for number, row in sample.items() if number > start), rows)
+    numbers, columns = _columns(body, names, where)
+    arrays = dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns)))
+    return pd.DataFrame(arrays, index=np.array(numbers), copy=False).set_axis(names, axis=1)
+
+
+def _header_number(sample: dict[int, list[str]], where: str, is_data: Callable[[str], bool]) -> int:
     """The last of the fullest rows above the data if `is_data` finds any, and otherwise the first full-width row."""
     if not sample:
-        raise InputError(f"{path} is empty; a table needs a header and at least one row")
+        raise InputError(f"{where} is empty; a table needs a header and at least one row")
     filled = {number: sum(map(bool, row)) for number, row in sample.items()}
     above = list(takewhile(lambda number: not any(map(is_data, sample[number])), sample))
     if not above:
-        raise InputError(f"{path} has no header; add a first row that names the columns")
+        raise InputError(f"{where} has no header; add a first row that names the columns")
     if len(above) < len(sample):
         return max(reversed(above), key=filled.__getitem__)
     widths = {number: _width(row) for number, row in sample.items() if filled[number] > 1} or filled
@@ -180,7 +198,7 @@ def _header_number(sample: dict[int, list[str]], path: Path, is_data: Callable[[
     return next(number for number, width in widths.items() if width >= usual)
 
 
-def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], path: Path) -> tuple[list[int], list[Any]]:
+def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], where: str) -> tuple[list[int], list[Any]]:
     """The rows' numbers, and an Arrow array for each name. Batches keep few cells alive as Python strings."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -197,17 +215,17 @@ def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], path: Path
             if row[-1].strip() != names[-1] or [cell.strip() for cell in row] != header:
                 numbers.append(number)
                 cells += row
-        check_size((len(numbers), width), path)
+        check_size((len(numbers), width), where)
         count = len(cells) // width
         by_column = np.arange(len(cells)).reshape(count, width).T.ravel()
         batches.append((pc.utf8_trim_whitespace(pa.array(cells, pa.string())).take(by_column), count))
     if long:
         raise InputError(
-            f"{path} has more cells than its header ({listing(names)}) in row {listing(long)}; "
+            f"{where} has more cells than its header ({listing(names)}) in row {listing(long)}; "
             "name every column, and quote cells that hold the separator"
         )
     if not numbers:
-        raise InputError(f"{path} has no rows below its header ({listing(names)}); add at least one")
+        raise InputError(f"{where} has no rows below its header ({listing(names)}); add at least one")
     return numbers, [pa.chunked_array([flat.slice(at * n, n) for flat, n in batches]) for at in range(width)]
 
 
@@ -218,7 +236,10 @@ def _width(row: list[str]) -> int:
 def _lines(path: Path) -> Iterator[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
-        yield from file
+        while line := file.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path} has a line of more than {MAX_LINE:,} characters; give one example to a line")
+            yield line
 
 
 def _delimited(path: Path, limit: int | None) -> Rows:
@@ -241,49 +262,57 @@ def _is_unquoted(lines: Iterable[str]) -> bool:
     return stray and len(counts) == 1
 
 
-def read_records(path: Path, limit: int | None = None) -> list[dict[str, Any]]:
-    """The object on each line of a JSON Lines file; an empty one for a blank line."""
-    records, names = [], set[str]()
-    for number, line in enumerate(_lines(path), 1):
-        try:
-            records.append(dict(json.loads(line).items()) if line.strip() else {})
-        except (ValueError, AttributeError) as error:
-            raise ValueError(f"line {number} is not one JSON object") from error
-        names.update(records[-1])
-        check_size((number, len(names)), path)
-        if number == limit:
-            break
-    return records
-
-
-def _json_lines(path: Path, limit: int | None) -> Rows:
-    records = read_records(path, limit)
-    names = list(dict.fromkeys(chain.from_iterable(records)))
-    yield names
-    yield from ([cell_text(record.get(name)) for name in names] for record in records)
-
-
-def _parquet(path: Path, limit: int | None) -> Rows:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path) as file:
-        yield file.schema_arrow.names
-        for batch in file.iter_batches(limit or 8192):
-            yield from map(list, zip(*(map(cell_text, column.to_pylist()) for column in batch.columns), strict=True))
-
-
 def _workbook(path: Path, limit: int | None) -> Rows:
     import pandas as pd
 
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise InputError(f"{path} unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as a .csv")
     sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl", nrows=limit)
     return (list(map(cell_text, row)) for row in sheet.to_numpy().tolist())
 
 
-_READERS: dict[str, Callable[[Path, int | None], Rows]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
-}
+def _json_lines(path: Path, limit: int | None) -> "pd.DataFrame":
+    import pandas as pd
+
+    records: dict[int, dict[str, Any]] = {}
+    keys: dict[str, Any] = {}
+    for number, line in enumerate(islice(_lines(path), limit), 1):
+        try:
+            record = dict(json.loads(line).items()) if line.strip() else {}
+        except (ValueError, AttributeError) as error:
+            raise ValueError(f"line {number} is not one JSON object, in {{ }} and on a line of its own") from error
+        if any(map(cell_text, record.values())):
+            records[number] = record
+            keys |= record
+            check_size((len(records), len(keys)), path)
+    check_names(names := [key.strip() for key in keys], path)
+    columns = [_json_column([record.get(key) for record in records.values()]) for key in keys]
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), index=list(records)).infer_objects()
+
+
+def _json_column(values: list[Any]) -> Any:
+    import pandas as pd
+    import pyarrow as pa
+
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pd.arrays.ArrowExtensionArray(pa.array([value and value.strip() for value in values], pa.string()))
+    # Whole numbers stay objects beside a null, since floats would round long ids.
+    return np.array(values, float) if float in kinds and kinds <= {int, float} else np.fromiter(values, object)
+
+
+def _parquet(path: Path, limit: int | None) -> "pd.DataFrame":
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        schema = file.schema_arrow
+        check_size((file.metadata.num_rows, len(schema)), path)
+        check_names(schema.names, path)
+        table = from_arrow(pa.Table.from_batches(islice(file.iter_batches(limit), 1), schema) if limit else file.read())
+    return table.set_axis(range(2, len(table) + 2))
+
+
+_SHEETS: dict[str, Callable[[Path, int | None], Rows]] = {".csv": _delimited, ".tsv": _delimited, ".xlsx": _workbook}
+_TYPED = {".jsonl": _json_lines, ".ndjson": _json_lines, ".parquet": _parquet}

@@ -56,7 +56,7 @@ def _restored(cells: pd.Series, column: Column, old: np.ndarray, new: np.ndarray
     at = np.minimum(np.searchsorted(known, new), len(known) - 1)
     if (known[at] == new)[changed].all():
         return cells.iloc[np.where(changed, first[at], np.arange(len(cells)))]
-    if column.form == "date":
+    if column.is_date:
         shown = pd.Series(column.show(new if (old[~np.isnan(old)] % 1).any() else np.rint(new)), index=cells.index)
         if cells.dtype.kind != "M" or isinstance(cells.dtype, pd.ArrowDtype):
             return cells.astype(object).where(~changed, shown)

@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.table.files import cell_text
 
 CODE = re.compile(r"0\d+|\d{16,}")
 """Digits that a number could not give back: they stay text."""
 _NUMBER = re.compile(r"(^-\d{1,18}|\d{1,18})")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "?")
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -30,12 +32,34 @@ def class_order(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(labels), key=natural_key))
 
 
-def lookalikes(labels: Iterable[str]) -> list[str]:
-    """Groups of names, as "Dog / dog.", that differ only in letter case, letter width or a final full stop."""
-    groups = defaultdict(list)
-    for name in class_order(labels):
+def doubts(names: Collection[str]) -> list[str]:
+    """Notes on the names of classes that look alike, as "Dog" and "dog." do, or that may stand for no label."""
+    groups, notes = defaultdict(list), []
+    for name in class_order(names):
         groups[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
-    return [" / ".join(names) for names in groups.values() if len(names) > 1]
+    if alike := [" / ".join(group) for group in groups.values() if len(group) > 1]:
+        notes.append(f"Kept these similar names as separate classes; spell them alike to merge them: {listing(alike)}.")
+    if markers := sorted(name for name in names if name.lower() in _NO_LABEL):
+        notes.append(f"Took the label {listing(markers)} as a class; if it means no label, leave those cells empty.")
+    return notes
+
+
+def as_values(names: Sequence[str]) -> np.ndarray | None:
+    """The integers or booleans whose names these are, if they all are.
+
+    >>> as_values(["-1", "3"]), as_values(["True", "False"]), as_values(["007"])
+    (array([-1,  3]), array([ True, False]), None)
+    """
+    if set(names) <= {"False", "True"}:
+        return np.array(names) == "True"
+    return np.array(names).astype(int) if all(map(_INTEGER.fullmatch, set(names))) else None
+
+
+def from_one_hot(rows: np.ndarray) -> np.ndarray:
+    ones = rows == 1
+    if not (ones | (rows == 0)).all() or (ones.sum(axis=1) != 1).any():
+        raise InputError(f"labels of shape {rows.shape} are not one-hot; give each example exactly one class")
+    return ones.argmax(axis=1)
 
 
 def class_name(label: object) -> str:

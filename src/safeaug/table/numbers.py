@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 from safeaug.core.errors import InputError
 from safeaug.table.files import SAMPLE_ROWS, texts
 
-MARKERS = (*("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "--"), *"?.-–\u2014")
+MARKERS = (
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "--", *"?.-–\u2014"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
 """What stands for a missing cell, in lower case."""
 TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
@@ -22,6 +25,8 @@ _DATES = (
     r"^\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?$",
     r"(?i)^(\d\d?\.\d\d?\.\d{4}|\d\d?[- ][a-z]{3,9}[- ](\d\d|\d{4})|[a-z]{3,9}\.? \d\d?,? \d{4})( \d\d?:\d\d.*)?$",
 )
+_EITHER_ORDER = r"^(\d\d?)[-/](\d\d?)[-/](\d{4})( \d\d?:\d\d.*)?$"
+_FULL_WIDTH = r"^[\x{ff01}-\x{ff5e}.,-]+$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -95,18 +100,23 @@ def numbers(column: pd.Series, mark: str | None = None) -> Parsed:
     return Parsed(np.where(percent, values / 100, values)[at], bad[at])
 
 
-def dates(column: pd.Series) -> Parsed:
+def dates(column: pd.Series, day_first: bool | None = None) -> Parsed:
     """Read a column of dates and times as days since 1970, in UTC where they name a zone.
 
     ISO dates are read, and others whose day and month cannot be confused: 31.12.2024, 31 Dec 2024, Dec 31, 2024.
+    Those like 01/02/2024 are read if `day_first` says how.
     """
     if column.dtype.kind == "M":
         moments, filled = pd.to_datetime(column, utc=True), column.notna().to_numpy()
     else:
         at, cells = distinct(as_text(column))
         iso, spelt = (pc.if_else(pc.match_substring_regex(cells, form), cells, None).to_pandas() for form in _DATES)
-        moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
-        others = pd.to_datetime(spelt, format="mixed", dayfirst=True, utc=True, errors="coerce").dt.as_unit("us")
+        moments = _moments(iso, format="ISO8601")
+        others = _moments(spelt, format="mixed", dayfirst=True)
+        if day_first is not None:
+            ordered = pc.replace_substring_regex(cells, _EITHER_ORDER, r"\3-\2-\1\4" if day_first else r"\3-\1-\2\4")
+            local = pc.if_else(pc.equal(ordered, cells), None, ordered).to_pandas()
+            others = others.fillna(_moments(local, format="mixed"))
         moments, filled = moments.fillna(others).iloc[at], ~_missing(cells)[at]
     days = (moments.dt.tz_localize(None).to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     return Parsed(days, np.isnan(days) & filled)
@@ -122,10 +132,19 @@ def truths(column: pd.Series) -> Parsed:
     return Parsed(np.where(np.isnan(said), rest.values, said), rest.bad & np.isnan(said))
 
 
+def is_missing(column: pd.Series) -> np.ndarray:
+    """Which cells are empty, or hold one of the `MARKERS`."""
+    return column.isna().to_numpy() if is_numeric(column) else _missing(as_text(column))
+
+
 def first_cell(column: pd.Series, where: np.ndarray) -> str:
     """The first of the cells `where`, for a message."""
     at = int(np.argmax(where))
     return f"{texts(column.iloc[at : at + 1])[0]!r:.60} in row {column.index[at]} of the column {column.name!r}"
+
+
+def _moments(cells: pd.Series, **spelling: Any) -> pd.Series:
+    return pd.to_datetime(cells, utc=True, errors="coerce", **spelling).dt.as_unit("us")
 
 
 def _number(mark: str) -> str:
@@ -136,6 +155,7 @@ def _number(mark: str) -> str:
 
 def _undecorated(cells: Any) -> Any:
     """Without currency and percent signs, spaces and apostrophes between thousands, or accountants' brackets."""
+    cells = pc.if_else(pc.match_substring_regex(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
     cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "−", "-")
     cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), _NEGATIVE, r"-\1\2")
     return pc.replace_substring_regex(cells, "[\\p{Zs}'\u2019](\\d{3})", r"\1")

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,43 +12,43 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.table import files, roles
+from safeaug.table.datasets import frame_of, is_dataset
 from safeaug.table.files import cell_text, find_column, texts
+from safeaug.table.formulas import unguarded
 from safeaug.table.labels import CODE
-from safeaug.table.numbers import decimal_mark, is_numeric, numbers
+from safeaug.table.numbers import decimal_mark, is_missing, is_numeric, numbers
 from safeaug.table.rows import Rows, Sheet
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 class Whole(NamedTuple):
-    """A table before it is parted: every cell as it was given, and its rows, in which the label "" marks no label."""
+    """A table before it is parted: every cell as it was given, and its rows, in which the label "" marks no label.
+
+    `numbered` is as in a `Sheet`.
+    """
 
     table: pd.DataFrame
     rows: Rows
     roles: np.ndarray
     target: str | None
+    numbered: bool
 
 
 def holds_rows(data: object) -> bool:
-    """Whether `data` is a table of values, and not images or a table of their paths. Only a file's start is read.
+    """Whether `data` is a table of values, and not images or a table of them. For a file, give its `start`.
 
     >>> holds_rows((np.zeros((5, 3)), [0, 1, 0, 1, 1])), holds_rows(np.zeros((5, 8, 8)))
     (True, False)
     """
-    if isinstance(data, str | os.PathLike):
-        with suppress(InputError, OSError):  # The image reader reports a damaged table in the same words.
-            path = _path(data)
-            return files.is_table(path) and holds_rows(start(path))
-        return False
     inputs, _ = unpaired(data)
     if isinstance(inputs, pd.DataFrame):
-        first = inputs.iloc[: files.SAMPLE_ROWS]
-        return not any(roles.holds_paths(texts(column)) for _, column in first.items() if not is_numeric(column))
+        return not any(roles.holds_images(column) for _, column in inputs.items())
     return isinstance(inputs, np.ndarray) and inputs.ndim == 2
 
 
 def locate(data: object, *, target: str | None = None, group: str | None = None, need_labels: bool = True) -> Sheet:
-    """Read a table file, a DataFrame, a 2-D array or an `(X, y)` pair, and part its rows.
+    """Read a table file, a DataFrame, a dataset, a 2-D array or an `(X, y)` pair, and part its rows.
 
     Labels come from the column `target`, or else from the one named like a label. Without one, it is an error if
     `need_labels`. Rows without a label are `unlabeled`, except in a test split, where they are left out.
@@ -64,7 +63,7 @@ def locate(data: object, *, target: str | None = None, group: str | None = None,
 
 def parted(whole: Whole, data: object, notes: list[str]) -> Sheet:
     """The rows of `whole`, which was read from `data`, sorted into their parts."""
-    table, rows, role, target = whole
+    table, rows, role, target, numbered = whole
     if rows.labels is None:
         return Sheet(unlabeled=rows, notes=notes)
     known = np.array([label != "" for label in rows.labels]) & (role != "unlabeled")
@@ -75,10 +74,13 @@ def parted(whole: Whole, data: object, notes: list[str]) -> Sheet:
         return rows if chosen.all() else rows.take(chosen) if chosen.any() else None
 
     train, val, test = (part(rows, known & (role == name)) for name in ("train", "val", "test"))
-    unlabeled = part(replace(rows, labels=None), ~known & (role != "test"))
-    in_memory = not isinstance(data, str | os.PathLike)
-    numbered = in_memory and pd.api.types.infer_dtype(table[target].dropna().to_numpy(object)) == "integer"
-    return Sheet(train, val, test, unlabeled, target if unpaired(data)[1] is None else None, numbered, notes)
+    pool = ~known & (role != "test")
+    if len(empty := _without_values(rows.cells, np.flatnonzero(pool))):
+        notes.append(f"Left out the rows with neither a label nor values: {listing(rows.cells.index[empty], 5)}.")
+        pool[empty] = False
+    header = tuple(str(name) for name in table if name != target)
+    named = target if unpaired(data)[1] is None else None
+    return Sheet(train, val, test, part(replace(rows, labels=None), pool), named, numbered, notes, header=header)
 
 
 def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = False) -> Rows:
@@ -87,15 +89,16 @@ def locate_inputs(data: object, *, group: str | None = None, skip_test: bool = F
     `data` is anything that `locate` takes, or one row as a dict, a Series or a 1-D array. `group` may be absent.
     """
     inputs, _ = unpaired(data)
-    table, mark = open_table(inputs, [])
+    table, separator = open_table(inputs, [])
     if group is not None:
         try:
             group = find_column(table, group)
         except InputError:
             group = None
+    rows = Rows(table, row_names(table), None, None if group is None else texts(table[group]))
+    rows = without_test(rows, table, data) if skip_test else rows
     # Columns that are no inputs stay, since a schema takes only those that it knows.
-    rows = Rows(_typed(table, mark), row_names(table), None, None if group is None else texts(table[group]))
-    return without_test(rows, table, data) if skip_test else rows
+    return replace(rows, cells=_typed(rows.cells, decimal_mark(rows.cells, separator)))
 
 
 def without_test(rows: Rows, table: pd.DataFrame, data: object) -> Rows:
@@ -110,7 +113,7 @@ def without_test(rows: Rows, table: pd.DataFrame, data: object) -> Rows:
 def read_whole(data: object, notes: list[str], *, target: str | None, group: str | None, need_labels: bool) -> Whole:
     """What `locate` does before it parts the rows. The `y` of a pair becomes the table's last column."""
     inputs, y = unpaired(data)
-    table, mark = open_table(inputs, notes)
+    table, separator = open_table(inputs, notes)
     group = None if group is None else find_column(table, group)
     if y is not None:
         table, target = _with_labels(table, y, target)
@@ -129,12 +132,36 @@ def read_whole(data: object, notes: list[str], *, target: str | None, group: str
     if group is None and roles.ORIGIN not in table and (shared := [one for one in ids if not table[one].is_unique]):
         notes.append(f"Some rows share a {shared[0]}; if they are related, use --group for a fair estimate.")
     others = {target, group, split, roles.ORIGIN, *ids}
-    cells = table.drop(columns=[name for name in table if name in others])
-    cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
-    labels = None if target is None else _labels(table[target], mark, notes)
+    role = np.array(roles.row_roles(table, split))
+    cells, labels = _values(table, others, target, separator, notes)
+    if 0 < (test := role == "test").sum() < len(table):
+        # The other rows are read again by themselves, so that test cells have no say in their decimal mark.
+        own, own_labels = _values(table[~test], others, target, separator, [])
+        cells = pd.concat([own, cells[test]]).loc[table.index]
+        if labels is not None and own_labels is not None:
+            for at, label in zip(np.flatnonzero(~test).tolist(), own_labels, strict=True):
+                labels[at] = label
     kin = (texts(table[name]) if name in table else None for name in (group, roles.ORIGIN))
-    rows = Rows(_typed(cells, mark), row_names(table, ids), labels, *kin)
-    return Whole(table, rows, np.array(roles.row_roles(table, split)), target)
+    in_memory = target is not None and not isinstance(data, str | os.PathLike)
+    numbered = in_memory and pd.api.types.infer_dtype(table[target].dropna().to_numpy(object)) in ("integer", "boolean")
+    return Whole(table, Rows(cells, row_names(table, ids), labels, *kin), role, target, numbered)
+
+
+def _values(
+    table: pd.DataFrame, others: set[str | None], target: str | None, separator: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, list[str] | None]:
+    """The inputs, which are all the columns but `others`, and the labels, with their numbers read."""
+    mark, cells = decimal_mark(table, separator), table.drop(columns=[name for name in table if name in others])
+    cells.columns = pd.Index(list(cells.columns))  # An array's columns are integers again once its labels are gone.
+    return _typed(cells, mark), None if target is None else _labels(table[target], mark, notes)
+
+
+def _without_values(cells: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """Those of `rows` in which every cell is missing, as in a footer or a row of units."""
+    for _, column in cells.items():
+        if not len(rows := rows[is_missing(column.iloc[rows])]):
+            break
+    return rows
 
 
 def _path(data: Any) -> Path:
@@ -144,13 +171,15 @@ def _path(data: Any) -> Path:
     return path
 
 
-def start(path: Path) -> pd.DataFrame:
-    """The first rows of a table file."""
-    return files.read_table(path, is_data=roles.names_image, limit=files.SAMPLE_ROWS)
+def start(data: Any) -> Any:
+    """The first rows of a table file or of a dataset, as a DataFrame. Anything else stays as it is."""
+    if isinstance(data, str | os.PathLike):
+        return files.read_table(_path(data), is_data=roles.names_image, limit=files.SAMPLE_ROWS)
+    return frame_of(data, [], limit=files.SAMPLE_ROWS) if is_dataset(data) else data
 
 
 def _where(data: object) -> str:
-    return os.fsdecode(data) if isinstance(data, str | os.PathLike) else "the table"
+    return files.described(Path(data)) if isinstance(data, str | os.PathLike) else "the table"
 
 
 def unpaired(data: Any) -> tuple[Any, Any]:
@@ -169,24 +198,23 @@ def _is_row(item: Any) -> bool:
 
 
 def open_table(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:
-    """The table, and its decimal mark."""
+    """The table, and what parts its cells if it is a CSV or TSV file."""
     separator = None
     if isinstance(data, str | os.PathLike):
         path = _path(data)
         if not files.is_table(path):
             raise InputError(f"{path} is not a table; give a .csv, .tsv, .jsonl, .parquet or .xlsx file")
-        table, separator = files.read_values(path), files.separator(path)
+        table, separator = files.read_table(path), files.separator(path)
         if roles.ORIGIN in table and separator:
             table = _unguarded(table)
     else:
-        table = as_frame(data)
+        table = as_frame(frame_of(data, notes) if is_dataset(data) else data)
     if table.empty:
         raise InputError(f"{_where(data)} has no {'columns' if len(table) else 'rows'}; give at least one")
-    mark = decimal_mark(table, separator)
-    if isinstance(data, str | os.PathLike) and _ends_in_total(table, mark):
+    if isinstance(data, str | os.PathLike) and _ends_in_total(table, separator):
         notes.append(f"Left out row {table.index[-1]}, which holds totals.")
-        return table.iloc[:-1], mark
-    return table, mark
+        return table.iloc[:-1], separator
+    return table, separator
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -247,9 +275,9 @@ def _no_target(table: pd.DataFrame, data: object) -> InputError:
 
 def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
     """Undo the apostrophes by which a file of augmented copies keeps spreadsheets from running its text."""
-    guard = r"^'('*[-=+@])"
     cells = {
-        re.sub(guard, r"\1", str(name)): column.str.replace(guard, r"\1", regex=True) for name, column in table.items()
+        unguarded(name): column.map(unguarded) if column.str.startswith("'").any() else column
+        for name, column in table.items()
     }
     return pd.DataFrame(cells, copy=False)
 
@@ -296,9 +324,10 @@ def _labels(column: pd.Series, mark: str | None, notes: list[str]) -> list[str]:
     return labels
 
 
-def _ends_in_total(table: pd.DataFrame, mark: str | None) -> bool:
+def _ends_in_total(table: pd.DataFrame, separator: str | None) -> bool:
     """Whether the last row says "total", and has a cell that is the sum of those above it."""
     if len(table) < 3 or not any(map(_TOTAL.fullmatch, texts(table.iloc[-1]))):
         return False
+    mark = decimal_mark(table, separator)
     columns = (numbers(column, mark).values for _, column in table.items())
     return any(values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0) for values in columns)

@@ -1,11 +1,11 @@
-"""What a table's columns are for: labels, splits, groups, ids or image paths."""
+"""What a table's columns are for: labels, splits, groups, ids or images."""
 
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table.files import texts
+from safeaug.table.files import SAMPLE_ROWS, cell_text, texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
     **dict.fromkeys(["test", "testing", "holdout"], "test"),
-    **dict.fromkeys(["unlabeled", "unlabelled"], "unlabeled"),
+    **dict.fromkeys(["unlabeled", "unlabelled", "unsupervised"], "unlabeled"),
 }
 """The names that people give to parts of a data set, in lower case, and the part that each means."""
 
@@ -50,9 +50,14 @@ def is_id(name: object) -> bool:
     return bool(_ID.fullmatch(str(name)))
 
 
+def is_label(name: object) -> bool:
+    """Whether a column's name is one that labels usually have."""
+    return bool(_LABEL.fullmatch(str(name)))
+
+
 def is_input(name: object, *, labeled: bool = True) -> bool:
     """Whether a column's name leaves it free to be an input. Unless `labeled`, it may be named like a label."""
-    taken = is_id(name) or name == ORIGIN or _SPLIT.fullmatch(str(name)) or (labeled and _LABEL.fullmatch(str(name)))
+    taken = is_id(name) or name == ORIGIN or _SPLIT.fullmatch(str(name)) or (labeled and is_label(name))
     return not taken
 
 
@@ -66,14 +71,23 @@ def names_image(cell: str) -> bool:
     return bool(_IMAGE.search(cell))
 
 
-def holds_paths(cells: list[str]) -> bool:
-    """Whether at least half of the filled cells name images."""
-    return 2 * sum(map(names_image, cells)) >= max(1, sum(map(bool, cells)))
+def is_picture(cell: object) -> bool:
+    """Whether a cell is itself an image: a PIL image, pixels, or a view of a file's bytes."""
+    return isinstance(cell, memoryview) or hasattr(cell, "getbands") or getattr(cell, "ndim", 0) >= 2
+
+
+def holds_images(column: "pd.Series") -> bool:
+    """Whether at least half of the first filled cells are images or name them."""
+    if column.dtype.kind not in "OU":
+        return False
+    cells = column.iloc[:SAMPLE_ROWS].dropna().tolist()
+    found = [is_picture(cell) or names_image(cell_text(cell)) for cell in cells if is_picture(cell) or cell_text(cell)]
+    return 2 * sum(found) >= max(1, len(found))
 
 
 def label_column(columns: Iterable[str], where: object) -> str | None:
     """The one column of the table `where` that is named like a label, if any."""
-    named = [column for column in columns if _LABEL.fullmatch(str(column))]
+    named = list(filter(is_label, columns))
     if len(named) > 1:
         raise InputError(f"cannot tell which column of {where} holds the labels: {listing(named)}; use --target")
     return named[0] if named else None

@@ -44,8 +44,9 @@ class Rows:
 class Sheet:
     """A table's parts, each None when absent. Labelled rows without splits are `train`.
 
-    `target` is the column that gave the labels. `numbered` says that they were integers in memory, which results
-    should give back as integers. `column` is the one that gave the texts, in a table of texts.
+    `target` is the column that gave the labels. `numbered` says that they were integers or booleans in memory,
+    which results should give back as such. `column` is the one that gave the texts, in a table of texts. `header`
+    names all the columns but the target, inputs or not.
     """
 
     train: Rows | None = None
@@ -56,6 +57,7 @@ class Sheet:
     numbered: bool = False
     notes: list[str] = field(default_factory=list)
     column: str | None = None
+    header: tuple[str, ...] = ()
 
 
 def join(parts: Sequence[Rows]) -> Rows:

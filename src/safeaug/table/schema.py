@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ _SPECTRUM_ROWS = 2000
 class Schema:
     """The input `columns`, among the `offered` names of the table that they came from.
 
+    `header` adds to those the ids, group and split that were set aside first, since an array may hold them too.
     The spectrum, if there is one, is `len(spectrum_units)` columns from `spectrum_start`; see `table.spectrum`.
 
     >>> cells = pd.DataFrame({"kg": [1.0, 2.0, 3.0], "site": ["a", "B", "b"]})
@@ -36,9 +37,10 @@ class Schema:
     offered: tuple[str, ...]
     spectrum_start: int = 0
     spectrum_units: tuple[float, ...] = ()
+    header: tuple[str, ...] = ()
 
     @classmethod
-    def infer(cls, cells: pd.DataFrame, notes: list[str]) -> Schema:
+    def infer(cls, cells: pd.DataFrame, notes: list[str], header: tuple[str, ...] = ()) -> Schema:
         """Describe the columns of `cells`. Ids, free text and empty columns are left out, with a note."""
         check_size(cells.shape, "the table")
         check_names(cells.columns, "the table")
@@ -58,7 +60,7 @@ class Schema:
         if left_out:
             hint = " To learn from a column of texts instead, name it with --text." * (FREE_TEXT in left_out)
             notes.append(f"Left out these columns: {reasons}.{hint}")
-        plain = cls(tuple(columns), tuple(map(str, cells.columns)))
+        plain = cls(tuple(columns), tuple(map(str, cells.columns)), header=header)
         eligible = np.array([(column.kind, column.form) == ("number", "number") for column in columns])
         if eligible.sum() < MIN_CHANNELS:
             return plain
@@ -68,7 +70,7 @@ class Schema:
             return plain
         names = [column.name for column in columns[run]]
         notes.append(f"Took the {len(names):,} columns from {names[0]} to {names[-1]} as a spectrum.")
-        return cls(plain.columns, plain.offered, run.start, tuple(channel_units(plain.scales[run]).tolist()))
+        return replace(plain, spectrum_start=run.start, spectrum_units=tuple(channel_units(plain.scales[run]).tolist()))
 
     @property
     def spectrum(self) -> slice:
@@ -100,11 +102,12 @@ class Schema:
         names, given = [column.name for column in self.columns], list(map(str, cells.columns))
         unnamed = self.offered == tuple(map(str, range(len(self.offered))))
         if is_bare(cells) or (unnamed and not set(names) <= set(given)):
-            if len(given) not in (len(self.offered), len(names)):
+            layouts = {len(layout): list(layout) for layout in (self.header, self.offered, names) if layout}
+            if len(given) not in layouts:
                 raise InputError(
                     f"the rows have {len(given):,} columns, but {len(names):,} are needed: {listing(names)}"
                 )
-            given = list(self.offered) if len(given) == len(self.offered) else names
+            given = layouts[len(given)]
         exact, loose = {name: at for at, name in enumerate(given)}, defaultdict(list)
         for at, name in enumerate(given):
             loose[name_key(name)].append(at)
@@ -163,7 +166,8 @@ class Schema:
         try:
             columns = tuple(map(_stored_column, stored["columns"]))
             units = tuple(map(float, stored["spectrum_units"]))
-            schema = cls(columns, tuple(map(str, stored["offered"])), int(stored["spectrum_start"]), units)
+            offered, header = tuple(map(str, stored["offered"])), tuple(map(str, stored.get("header", ())))
+            schema = cls(columns, offered, int(stored["spectrum_start"]), units, header)
             names = {column.name for column in columns}
             if not 0 < len(names) == len(columns) or not names <= set(schema.offered):
                 raise ValueError("its columns are not distinct columns of its table")

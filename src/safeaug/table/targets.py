@@ -12,7 +12,7 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing, unknown
 from safeaug.table.files import cell_text
-from safeaug.table.labels import CODE, class_order, lookalikes
+from safeaug.table.labels import CODE, class_order, doubts
 from safeaug.table.roles import TASKS
 
 MAX_NUMBERED_CLASSES = 20
@@ -47,14 +47,7 @@ class Target:
                 f"every label is different ({listing(names, 3)}), so they name no classes; "
                 "use --target to name a column of classes or of numbers"
             )
-        if alike := lookalikes(distinct):
-            notes.append(
-                f"Kept these similar names as separate classes; spell them alike to merge them: {listing(alike)}."
-            )
-        if markers := sorted(name for name in distinct if name.lower() in ("na", "n/a", "nan", "null", "?")):
-            notes.append(
-                f"Took the label {listing(markers)} as a class; if it means no label, leave those cells empty."
-            )
+        notes += doubts(distinct)
         return cls(class_order(distinct))
 
     def encode(self, labels: Sequence[str]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Augmented copies of a table's training rows, as a file or as a preview."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,6 +17,7 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
 from safeaug.table.engine import augment, mixes
 from safeaug.table.files import cell_text, check_size, texts
+from safeaug.table.formulas import PLAIN, guarded
 from safeaug.table.frames import restore
 from safeaug.table.numbers import is_numeric, numbers
 from safeaug.table.read import Whole, read_whole
@@ -28,8 +28,6 @@ from safeaug.table.targets import Target
 
 _PREVIEW_ROWS, _PREVIEW_COPIES, _PREVIEW_COLUMNS, _PREVIEW_WIDTH = 5, 2, 8, 14
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_575, 16_384, 32_767
-_FORMULA = re.compile(r"'*[-=+@]")
-_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|-+|\+", re.IGNORECASE)
 
 
 class _Training(NamedTuple):
@@ -116,7 +114,7 @@ def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
 
 def training_rows(whole: Whole, notes: list[str], usable: Any = True) -> tuple[pd.DataFrame, Rows]:
     """The `usable` rows to copy, as given and as read, in the order in which `safeaug_origin` counts them."""
-    given, rows, roles, target = whole
+    given, rows, roles, target, _ = whole
     labelled = np.array([label != "" for label in rows.labels or [""] * len(rows)]) & (roles != "unlabeled")
     chosen = (labelled & (roles == "train") if labelled.any() else ~np.isin(roles, ["val", "test"])) & usable
     if not chosen.any():
@@ -126,7 +124,8 @@ def training_rows(whole: Whole, notes: list[str], usable: Any = True) -> tuple[p
     rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
     if not labelled.any() or rows.labels is None:
         return given, replace(rows, labels=None)
-    if given[target].dtype.kind in "OU":  # Labels are written as they were read, and numbers as numbers.
+    if given[target].dtype.kind in "OU" and not _is_typed(given[target]):
+        # Labels are written as they were read, and numbers as numbers.
         values = numbers(pd.Series(rows.labels), ".").values
         given[target] = values if list(map(cell_text, values.tolist())) == rows.labels else rows.labels
     return given, rows
@@ -192,16 +191,7 @@ def _as_written(copy: pd.DataFrame, rows: _Training) -> pd.DataFrame:
 
 
 def _is_float(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) and cell.strip("+-"))
-
-
-def guarded(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula. `locate` takes it off again."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN.fullmatch(cell) else cell
-
-
-def unguarded(cell: str) -> str:
-    return cell[1:] if guarded(cell[1:]) == cell != cell[1:] else cell
+    return bool(PLAIN.fullmatch(cell) and cell.strip("+-"))
 
 
 def _brief(cell: Any) -> str:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.table import files, read, roles
-from safeaug.table.write import check_room, guarded, unguarded, write_table
+from safeaug.table.formulas import guarded, unguarded
+from safeaug.table.write import check_room, write_table
 from safeaug.text.recombination import Geca, Recombined
 from safeaug.text.write import Texts, holds_conll, read_texts, shown, write_lines
 

@@ -31,19 +31,17 @@ _MOST_COLUMNS = 50  # A wider table is of values, and is slow to look through.
 
 
 def holds_texts(data: object, target: str | None = None, group: str | None = None) -> bool:
-    """Whether a table or a list holds texts, and not values or paths of images. Only a file's start is read.
+    """Whether a table or a list holds texts, and not values or images. For a file, give its `table.read.start`.
 
     >>> holds_texts((["a fine film", "a dull one"], [1, 0])), holds_texts(["cat.png", "dog.png"])
     (True, False)
     """
-    if isinstance(data, str | os.PathLike):
-        table = read.start(Path(os.path.expanduser(data)))  # noqa: PTH111 (Path's raises for a name like ~draft)
-    elif isinstance(table := _as_table(data), tuple):
+    if isinstance(table := _as_table(data), tuple):
         table = table[0]
     if not isinstance(table, pd.DataFrame) or table.shape[1] > _MOST_COLUMNS:
         return False
     table = table.iloc[: files.SAMPLE_ROWS]
-    if any(roles.holds_paths(files.texts(cells)) for _, cells in table.items()):
+    if any(roles.holds_images(cells) for _, cells in table.items()):
         return False
     taken = {name_key(name) for name in (target, group) if name is not None}
     names = [name for name in table if name_key(name) not in taken and roles.is_input(name, labeled=target is None)]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
-from safeaug.table.files import SAMPLE_ROWS, read_records, suffix
+from safeaug.table.files import SAMPLE_ROWS, suffix
 from safeaug.table.roles import ORIGIN
 from safeaug.table.write import check_room, training_rows, write_table
 from safeaug.text import conll, conll_copies
@@ -60,10 +60,6 @@ def read_texts(data: object, notes: list[str], *, target: str | None, group: str
     if not filled.any():
         raise InputError(f"the column {column!r} holds no text; name another with --text")
     table, rows = training_rows(whole, notes, filled)
-    if isinstance(data, str | PathLike) and suffix(Path(data)) in (".jsonl", ".ndjson"):
-        records = read_records(Path(data).expanduser())
-        for name in table.columns.drop(column):  # Cells are read as text, but these have types of their own.
-            table[name] = pd.Series([records[row - 2].get(name) for row in rows.cells.index], dtype=object)
     return Texts(table, column, whole.target, rows.cells[TEXT].tolist(), rows.labels)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from safeaug.core.errors import InputError
 from safeaug.image.read.arrays import as_array
-from safeaug.table.labels import class_name, natural_key
+from safeaug.table.labels import class_name, from_one_hot, natural_key
 
 __all__ = ["class_name", "class_names", "natural_key"]
 
@@ -21,8 +21,5 @@ def class_names(labels: object, count: int) -> list[str]:
     if len(array) != count:
         raise InputError(f"there are {count:,} images but {len(array):,} labels; give one label per image")
     if array.ndim == 2 and array.shape[1] != 1:
-        ones = array == 1
-        if not (ones | (array == 0)).all() or (ones.sum(axis=1) != 1).any():
-            raise InputError(f"labels of shape {array.shape} are not one-hot; give each image exactly one class")
-        array = ones.argmax(axis=1)
+        array = from_one_hot(array)
     return [class_name(label) for label in array.ravel().tolist()]

@@ -14,9 +14,9 @@ from safeaug.image.read.folders import list_folder, read_folder
 from safeaug.image.read.objects import read_objects
 from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Catalogue, Part, Source, join, source_of
-from safeaug.image.read.tables import read_image_table
+from safeaug.image.read.tables import is_image_table, read_image_table
 from safeaug.table.files import is_table
-from safeaug.table.labels import lookalikes
+from safeaug.table.labels import doubts
 
 COPIES_MARK = ".safeaug-copies"
 """A file in a folder of augmented copies, whose names start with the row that each was made from."""
@@ -26,8 +26,8 @@ def locate(data: object, *, target: str | None = None, group: str | None = None)
     """Find the images and labels of a data set, without decoding any image file.
 
     `data` is a path to class folders, a .npz or .npy, IDX files or a table (whose label column is `target`), or else
-    an `(images, labels)` pair or images alone. Images without labels are `unlabeled`, except in a test split, where
-    they are left out. `group` names a table's column whose equal cells mark images that belong together.
+    a DataFrame, a dataset, an `(images, labels)` pair or images alone. Images without labels are `unlabeled`, except
+    in a test split, where they are left out. `group` names a column whose equal cells mark images that belong together.
 
     >>> found = locate((np.zeros((3, 8, 8), np.uint8), [0, 1, -1]))
     >>> found.train.labels, found.unlabeled.names
@@ -52,8 +52,7 @@ def locate(data: object, *, target: str | None = None, group: str | None = None)
         notes.append(
             f"Did not use {len(unused):,} test images that have no class folder or label: {listing(unused, 3)}."
         )
-    if alike := lookalikes(label for _, source in parts for label in source.labels or ()):
-        notes.append(f"Kept these similar names as separate classes; spell them alike to merge them: {listing(alike)}.")
+    notes += doubts({label for _, source in parts for label in source.labels or ()})
     return Catalogue(**{role: join(sources) for role, sources in groups.items()}, notes=notes)
 
 
@@ -86,6 +85,8 @@ def _read(
 ) -> list[Part]:
     ungrouped = InputError(f"--group {group} names a column, but the data is not a table; list the images in a table")
     if not isinstance(data, str | os.PathLike):
+        if is_image_table(data):
+            return read_image_table(data, target, notes, labeled=labeled, group=group)
         if group is not None:
             raise ungrouped
         return [("train", read_objects(data, labeled=labeled))]

@@ -30,14 +30,17 @@ def _items(images: Any) -> list[Item] | np.ndarray:
     if not isinstance(images, list | tuple):
         raise InputError(
             f"cannot read images from type {type(images).__name__}; give a path, an array, a list of images, "
-            "or an (images, labels) pair"
+            "an (images, labels) pair, a DataFrame or a dataset"
         )
     if not images:
         raise InputError("the list of images is empty; give at least one image")
-    return [_item(image) for image in images]
+    return list(map(as_item, images))
 
 
-def _item(image: object) -> Item:
+def as_item(image: object) -> Item:
+    """One path, PIL image, array or tensor, or a view of a file's bytes, checked."""
+    if isinstance(image, memoryview):
+        return image
     if isinstance(image, str | os.PathLike):
         return os.fsdecode(image)
     return image if isinstance(image, Image.Image) and all(image.size) else as_image(image)

@@ -1,5 +1,6 @@
 """One image at a time: open it, turn it upright, and bring it to 8-bit grey or RGB."""
 
+import io
 import struct
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -89,8 +90,10 @@ def reason(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _opened(item: str | Image.Image) -> AbstractContextManager[Image.Image]:
+def _opened(item: str | memoryview | Image.Image) -> AbstractContextManager[Image.Image]:
     """A file is closed afterwards, and the caller's own image is left open."""
+    if isinstance(item, memoryview):
+        return Image.open(io.BytesIO(item))
     if not isinstance(item, str):
         return nullcontext(item)
     if item.lower().endswith(_FOREIGN) and Path(item).suffix.lower() not in Image.registered_extensions():
