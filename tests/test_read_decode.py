@@ -95,9 +95,9 @@ def test_an_image_past_the_pixel_limit_is_refused_from_its_header(tmp_path):
         read(path)
 
 
-def test_a_data_set_past_the_byte_limit_is_refused_before_decoding():
-    with pytest.raises(InputError, match="limit is 64 GiB"):
-        decode(locate_inputs(noise(30, 8, 8)), ImageFormat(30_000, 30_000, 3))
+def test_a_data_set_too_large_for_the_disk_is_refused_before_decoding():
+    with pytest.raises(InputError, match="GiB free"):
+        decode(locate_inputs(noise(30, 8, 8)), ImageFormat(10**7, 10**7, 3))
 
 
 def test_the_format_is_the_median_size_scaled_down_but_never_up():

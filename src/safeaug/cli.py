@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -48,6 +49,7 @@ Ops = Annotated[str | None, Option(help="Ops to audit, such as hflip,rotate:0.25
 Size = Annotated[int | None, Option(help="Read images as squares of this many pixels.", metavar="N")]
 Unlabeled = Annotated[str | None, Option(help="Unlabeled images, texts or rows.", metavar="PATH")]
 Test = Annotated[str | None, Option(help="Test data, which informs no choice.", metavar="PATH")]
+Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out, which was stopped.")]
 Json = Annotated[bool, Option("--json", help="Print the result alone, as JSON.")]
 _POLICIES = (
     "none or trivial; for images, trivial_wide, rand_augment, auto_augment, random_ops or crop_flip; for text, eda, "
@@ -104,6 +106,7 @@ def fit(
     ] = None,
     pseudo_labels: Annotated[str, Option(help="hard or soft.", metavar="KIND")] = "hard",
     repeat: Annotated[str | None, Option(help="Take an earlier run's options and step counts.", metavar="RUN")] = None,
+    resume: Resume = False,
     as_json: Json = False,
 ) -> None:
     """Audit, choose a policy, train, and check against a baseline; write a run folder."""
@@ -130,6 +133,7 @@ def audit(
     device: Device = "auto",
     size: Size = None,
     ensemble: Annotated[int | None, Option(help="Add error and instability scores over N seeds.", metavar="N")] = None,
+    resume: Resume = False,
     as_json: Json = False,
 ) -> None:
     """Say which augmentations help or hurt; write verdicts and a report."""
@@ -157,7 +161,7 @@ def search(
     model: Model = "auto",
     device: Device = "auto",
     size: Size = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the search in --out.")] = False,
+    resume: Resume = False,
     as_json: Json = False,
 ) -> None:
     """Search for a policy by a published method, and measure the winner afresh; write a run folder."""
@@ -285,6 +289,8 @@ def _write(job: Callable[..., Any], options: dict[str, Any]) -> None:
 def _print_run(run: Any, as_json: bool) -> None:
     from safeaug.report import search_words, words
 
+    if os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("RANK") != "0":
+        return
     _print_notes(run.result["notes"])
     if as_json:
         _print_json(run.result)

@@ -125,8 +125,13 @@ class Journal:
         """What `store` was last given under `name`, if anything."""
         return {key.removeprefix(f"{name}/"): one for key, one in self._arrays.items() if key.startswith(f"{name}/")}
 
+    # A journal that dies with the program has no use for these three.
+
     def store(self, name: str, state: Callable[[], dict[str, np.ndarray]], *, finished: bool = True) -> None:
-        """Record the `state()` of some work. Only a `Checkpoint` has a use for it."""
+        """Record the `state()` of some work. If that is not `finished`, once in a while is enough."""
 
     def reach(self, name: str) -> None:
-        """Note that the job has got as far as `name`. Only a `Checkpoint` has a use for it."""
+        """Note that the job has got as far as `name`."""
+
+    def expect(self, given: dict[str, Any]) -> None:
+        """Raise unless any earlier sittings were `given` the same."""

@@ -46,13 +46,12 @@ class Checkpoint(Journal):
     def __init__(self, path: Path, clock: Clock, recorded: dict[str, Any] | None = None) -> None:
         super().__init__(recorded)
         self.path, self._clock, self._due = path, clock, Clock(0)
-        self._facts: dict[str, Any] = {"format_version": _FORMAT_VERSION, "spent": 0.0, "times": {}, "given": {}}
+        self._facts: dict[str, Any] = {"format_version": _FORMAT_VERSION, "times": {}, "given": {}}
         self._writes = team().rank == 0
         if path.exists():
             self._read()
 
     def expect(self, given: dict[str, Any]) -> None:
-        """Raise unless the earlier sittings were `given` the same."""
         earlier = self._facts["given"]
         if changed := [name for name, value in given.items() if earlier.setdefault(name, value) != value]:
             raise InputError(
@@ -67,8 +66,7 @@ class Checkpoint(Journal):
     def store(self, name: str, state: Callable[[], dict[str, np.ndarray]], *, finished: bool = True) -> None:
         if self._writes and (finished or self._due.left <= 0):
             stopwatch = Clock(0)
-            others = {key: one for key, one in self._arrays.items() if not key.startswith(f"{name}/")}
-            self._arrays = others | {f"{name}/{key}": one for key, one in state().items()}
+            self._put(name, state())
             self._facts["times"][name] = self._clock.used
             self.save_if_due(stopwatch.used)
 
@@ -87,6 +85,10 @@ class Checkpoint(Journal):
     def remove(self) -> None:
         for path in (_partial(self.path), self.path) if self._writes else ():
             path.unlink(missing_ok=True)
+
+    def _put(self, name: str, state: dict[str, np.ndarray]) -> None:
+        others = {key: one for key, one in self._arrays.items() if not key.startswith(f"{name}/")}
+        self._arrays = others | {f"{name}/{key}": one for key, one in state.items()}
 
     def _read(self) -> None:
         try:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from safeaug.core.stream import concatenate, select
+
 _FEWEST_GROUPS = 4
 _FEWEST_PER_CLASS = 8
 
@@ -29,10 +31,10 @@ class Dataset:
         return len(self.inputs)
 
     def __getitem__(self, rows: np.ndarray) -> Dataset:
-        return Dataset(self.inputs[rows], self.labels[rows], self.classes, self.groups[rows])
+        return Dataset(select(self.inputs, rows), self.labels[rows], self.classes, self.groups[rows])
 
     def __add__(self, other: Dataset) -> Dataset:
-        inputs, labels = np.concatenate([self.inputs, other.inputs]), np.append(self.labels, other.labels)
+        inputs, labels = concatenate([self.inputs, other.inputs]), np.append(self.labels, other.labels)
         return Dataset(inputs, labels, self.classes, np.append(self.groups, other.groups))
 
     def sample(self, most: int, seed: int) -> Dataset:

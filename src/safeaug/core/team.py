@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
+from safeaug.core.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -23,6 +25,12 @@ class Team(NamedTuple):
     def agree(self, value: T) -> T:
         """The first process's `value`."""
         return self.pool(value)[0]
+
+    def portion(self, count: int) -> float:
+        """This process's part of `count` examples that are dealt out in turn, over an even part."""
+        if count < self.size:
+            raise InputError(f"a batch of {count} cannot be shared among {self.size} processes; start fewer")
+        return len(range(self.rank, count, self.size)) * self.size / count
 
 
 ALONE = Team()

@@ -1,16 +1,17 @@
 """The audit alone: verdicts, a suggested policy and a report, but no model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from safeaug.core.budget import Clock, Journal, parse_budget
+from safeaug.core.budget import Clock, parse_budget
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import modality_of
-from safeaug.jobs.options import check_ops, check_seed, check_size, data_name, whole_number
-from safeaug.jobs.outputs import Place, run_folder
-from safeaug.jobs.progress import progress_bar
+from safeaug.jobs.options import check_ops, check_seed, check_size, whole_number
+from safeaug.jobs.outputs import Place
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
+from safeaug.jobs.sitting import carry_out
 
 _SHARE = 0.97  # The rest is for the report.
 
@@ -35,6 +36,7 @@ def audit(
     device: str = "auto",
     size: int | None = None,
     ensemble: int | None = None,
+    resume: bool = False,
     progress: bool = False,
 ) -> Run:
     """Say which of `ops` help or hurt `model` on `data`. An op is "name", or "name:magnitude" for another magnitude.
@@ -55,16 +57,18 @@ def audit(
         task=str(task).lower(),
         ensemble=None if ensemble is None else whole_number("the ensemble's size", ensemble, 2, 100),
     )
-    with run_folder(out, data_name(data)) as folder, progress_bar(clock, progress) as announce:
-        job = Job(settings, modality, Given(data, extra=extra, scoring=False), device, clock, Journal(), announce)
+    manner = dict[str, Any](out=out, device=device, resume=resume, progress=progress)
+    return load(carry_out(_run, settings, modality, Given(data, extra=extra, scoring=False), clock, **manner))
 
-        from safeaug.jobs.learning import choose_learning
-        from safeaug.jobs.summaries import audit_summary
-        from safeaug.jobs.writing import write_run
 
-        learning, choice = choose_learning(job)
-        before = clock.used
-        found, policy = learning.audit(clock.share(_SHARE))
-        result = {**audit_summary(found, before=before, share=_SHARE), "choice": choice}
-        write_run(folder, job, learning.inputs, result, policy)
-    return load(folder)
+def _run(job: Job, folder: Path) -> None:
+    from safeaug.jobs.learning import choose_learning
+    from safeaug.jobs.summaries import audit_summary
+    from safeaug.jobs.writing import write_run
+
+    learning, choice = choose_learning(job)
+    job.check_fingerprint(learning.inputs, None)
+    before = job.clock.used
+    found, policy = learning.audit(job.clock.share(_SHARE))
+    result = {**audit_summary(found, before=before, share=_SHARE), "choice": choice}
+    write_run(folder, job, learning.inputs, result, policy)

@@ -10,8 +10,8 @@ import numpy as np
 
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
+from safeaug.core.stream import allocate, chunks
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
-from safeaug.image.read.arrays import check_size
 from safeaug.image.read.locating import COPIES_MARK
 from safeaug.image.read.pictures import is_image_name
 from safeaug.jobs.modalities import IMAGES, policy_for
@@ -66,12 +66,12 @@ def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
 
 def _write_archive(source: Source, policy: Policy, copies: int, originals: bool, seed: int, path: Path) -> None:
     images, rounds = decode(source, choose_format(source, longest=MAX_SIZE)), originals + copies
-    check_size(rounds * images.nbytes, f"{copies:,} copies of the images")
-    out = np.empty((rounds, *images.shape), dtype=np.uint8)
-    out[:originals] = images
-    for view in range(copies):
-        out[originals + view] = policy(images, seed=seed, view=view)
-    arrays: dict[str, Any] = {"x": out.reshape(-1, *images.shape[1:]), "origin": np.tile(range(len(images)), rounds)}
+    out, rows = allocate((rounds, *images.shape)), np.arange(len(images))
+    for chunk in chunks(images):
+        out[:originals, chunk] = part = images[chunk]
+        for view in range(copies):
+            out[originals + view, chunk] = policy(part, seed=seed, index=rows[chunk], view=view)
+    arrays: dict[str, Any] = {"x": out.reshape(-1, *images.shape[1:]), "origin": np.tile(rows, rounds)}
     if source.labels is not None:
         arrays["y"] = np.tile(np.array(source.labels).astype(int if source.numbered else str), rounds)
     np.savez(path, **arrays)

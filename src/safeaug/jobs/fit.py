@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from safeaug.core.budget import Clock, Journal, parse_budget
+from safeaug.core.budget import Clock, parse_budget
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import IMAGES, TABLE, modality_of
 from safeaug.jobs.options import (
@@ -16,14 +16,13 @@ from safeaug.jobs.options import (
     check_seed,
     check_size,
     check_unlabeled_weight,
-    data_name,
     find_policy,
     number,
 )
-from safeaug.jobs.outputs import Place, read_result, run_folder
-from safeaug.jobs.progress import progress_bar
+from safeaug.jobs.outputs import Place, read_result
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
+from safeaug.jobs.sitting import carry_out
 
 
 def fit(
@@ -54,6 +53,7 @@ def fit(
     unlabeled_weight: float | str | None = None,
     pseudo_labels: str = "hard",
     repeat: Place | None = None,
+    resume: bool = False,
     progress: bool = False,
 ) -> Run:
     """Audit the ops, choose a policy, train with it, and check the result against a baseline, within `budget`.
@@ -63,7 +63,8 @@ def fit(
     written to `out`, by default a new folder under `runs/`. `model` is "small", "linear", a pretrained model's name or
     folder, or an `nn.Module` to logits from NCHW floats in [0, 1] or from a list of texts. `method` names methods to
     join, as in "xreg+mixup:alpha=0.4". `robust`, such as "2/255", asks for a model that withstands that attack.
-    `repeat` is an earlier run, whose options and step counts are used again. docs/commands.md has every option.
+    `repeat` is an earlier run, whose options and step counts are used again. With `resume`, a run in `out` that was
+    stopped goes on until it has had `budget` in all. docs/commands.md has every option.
     """
     clock = Clock(parse_budget(budget))
     words = {"protect": protect, "synonyms": synonyms, "vectors": vectors, "masked_model": masked_model}
@@ -85,18 +86,14 @@ def fit(
         unlabeled_weight=check_unlabeled_weight(unlabeled_weight),
         pseudo_labels=pseudo_labels,
     )
-    given, journal, fingerprint = Given(data, unlabeled, extra, test), Journal(), None
+    given = Given(data, unlabeled, extra, test)
     if earlier is not None:
         settings = settings.repeating(earlier)
         named = {"unlabeled": unlabeled, "extra": extra, "test": test}
         given = given._replace(**{key: earlier["data"][f"{key}_path"] for key in named if named[key] is None})
-        clock, journal, fingerprint = (
-            Clock(settings.budget),
-            Journal(earlier["schedule"]),
-            earlier["data"]["fingerprint"],
-        )
-    with run_folder(out, data_name(data)) as folder, progress_bar(clock, progress) as announce:
-        _run(Job(settings, modality, given, device, clock, journal, announce, fingerprint), folder)
+        clock = Clock(settings.budget)
+    manner = dict[str, Any](out=out, device=device, resume=resume, progress=progress)
+    folder = carry_out(_run, settings, modality, given, clock, **manner, repeated=earlier)
     return load(folder, device=device, model=settings.model)
 
 

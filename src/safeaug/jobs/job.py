@@ -1,6 +1,7 @@
 """One call of `fit` or `audit`: its options, its clock, and its data, located at once and decoded on demand."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -14,6 +15,7 @@ from safeaug.core.dataset import Dataset, Foreign, are_texts, assign_folds, fing
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
+from safeaug.core.stream import chunks
 from safeaug.core.trial import Trial
 from safeaug.jobs import reading, word_sources
 from safeaug.jobs.modalities import IMAGES, Modality, Text, policy_for
@@ -87,6 +89,23 @@ class Job:
             self.notes += beside.notes
         self.pool_parts = reading.locate_pool(modality, self.found, given.unlabeled)
 
+    @property
+    def request(self) -> dict[str, Any]:
+        """What was asked for, but for the budget, and as far as it is known before anything is decoded."""
+        parts = {
+            "labelled": self.labeled_part,
+            "validation": self.found.val,
+            "test": self.test_part,
+            "extra": self.extra_part,
+        }
+        sizes = {f"{name} examples": len(part or ()) for name, part in parts.items()}
+        options = {name: value for name, value in self.settings.to_json().items() if name != "budget"}
+        return {**options, **sizes, "pool": list(map(len, self.pool_parts)), "command": self.given.scoring}
+
+    @property
+    def request_digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.request, list(map(str, self.labeled_part.labels))]).encode()).hexdigest()
+
     @cached_property
     def trials(self) -> list[Trial]:
         """Those of the ops that were named, or else the usual ones that need nothing which is missing."""
@@ -139,14 +158,17 @@ class Job:
     def check_fingerprint(self, inputs: Inputs, pool: np.ndarray | None) -> None:
         data = inputs.labeled.data
         digest = hashlib.sha256(data.groups.tobytes() + data.labels.tobytes())
-        digest.update(b"" if pool is None else _content(pool))
-        if not np.array_equal(data.groups, inputs.labeled.fingerprints):
-            digest.update(_content(data.inputs))
-        if inputs.extra is not None:
-            digest.update(bytes(_content(inputs.extra.data.inputs)) + inputs.extra.data.labels.tobytes())
+        parts = [] if pool is None else [pool]
+        parts += [] if np.array_equal(data.groups, inputs.labeled.fingerprints) else [data.inputs]
+        parts += [] if inputs.extra is None else [inputs.extra.data.inputs, inputs.extra.data.labels]
+        for part in (fingerprints(part) if are_texts(part) else part for part in parts):
+            for chunk in chunks(part):
+                digest.update(np.ascontiguousarray(part[chunk]).data)
         if self.fingerprint not in (None, digest.hexdigest()):
             raise InputError("the labelled or unlabeled data differs from the earlier run's, so it cannot be repeated")
         self.fingerprint = digest.hexdigest()
+        split = hashlib.sha256(np.flatnonzero(inputs.labeled.validation).tobytes()).hexdigest()
+        self.journal.expect({"data": self.fingerprint, "validation split": split})
 
     def work_clock(self, reserve: float) -> Clock:
         """The time left but for `reserve` seconds; a tenth of the budget at least, so that a run is never empty."""
@@ -167,7 +189,3 @@ class Job:
         held = assign_folds(data, max(5, len(data) // _MOST_CHECK_LABELS), derive(self.settings.seed, 21)) == 0
         learnable = held & np.isin(data.labels, data.labels[~held])  # A class's only example is for training.
         return learnable if data.classes and learnable.any() else held
-
-
-def _content(inputs: np.ndarray) -> memoryview:
-    return np.ascontiguousarray(fingerprints(inputs) if are_texts(inputs) else inputs).data

@@ -5,17 +5,18 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from safeaug.core.errors import InputError, listing
+from safeaug.core.team import team
 
 FORMAT_VERSION = 1
 RUN_FILES = ("model.safetensors", "policy.json", "report.html", "result.json")
-SEARCH_STATE = "search.safetensors"
+CHECKPOINT, SEARCH_STATE = "checkpoint.safetensors", "search.safetensors"
 
 _FORBIDDEN = r"[\x00-\x1f/\\]|^\.+" + (r'|[:*?"<>|]|[. ]+$' if os.name == "nt" else "")
 _MODEL_KEYS = {"architecture", "format", "temperature", "integer_labels"}
@@ -49,13 +50,29 @@ def check_new(path: Path) -> None:
 
 
 @contextmanager
-def run_folder(out: Place | None, name: str) -> Iterator[Path]:
-    """The folder for a new run: `out`, or the first free `runs/<name>-<number>`. It is removed if it stays empty."""
+def run_folder(out: Place | None, name: str, resumed: str | None = None) -> Iterator[Path]:
+    """The folder for a run: `out`, or the first free `runs/<name>-<number>`. It is removed if it stays empty.
+
+    It must be new, unless the work in the file named `resumed` is to go on. A team's first member finds it for all, and
+    none leaves before that one has written it.
+    """
+    if resumed and out is None:
+        raise InputError("--resume needs --out, the folder of the run to go on with")
     check_writable(Path(out or "runs"))
-    if out and Path(out, SEARCH_STATE).exists():
-        raise InputError(
-            f"{out} holds a search, which is left as it is; --resume goes on with it, or choose another --out"
-        )
+    signs = [] if resumed is None else [resumed, *["result.json"] * (resumed == CHECKPOINT)]
+    ready = team().rank > 0 or any(Path(out or "", sign).exists() for sign in signs)
+    with nullcontext(Path(out or "")) if ready else _new_folder(out, name) as folder:
+        yield Path(team().agree(str(folder)))
+        team().agree(None)
+
+
+@contextmanager
+def _new_folder(out: Place | None, name: str) -> Iterator[Path]:
+    for file, work in ((SEARCH_STATE, "a search"), (CHECKPOINT, "an unfinished run")):
+        if out and Path(out, file).exists():
+            raise InputError(
+                f"{out} holds {work}, which is left as it is; --resume goes on with it, or choose another --out"
+            )
     if out and (held := [file for file in RUN_FILES if Path(out, file).exists()]):
         raise InputError(f"{out} already holds a run ({', '.join(held)}), which is left as it is; choose another --out")
     folder, made = Path(out or ""), False

@@ -9,6 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from safeaug.core.budget import Clock
+from safeaug.core.team import team
 
 Announce = Callable[[str], None]
 
@@ -16,6 +17,7 @@ Announce = Callable[[str], None]
 @contextmanager
 def progress_bar(clock: Clock, shown: bool) -> Iterator[Announce]:
     """Yields a function that names the current phase. Off a terminal, each phase gets one plain line."""
+    shown = shown and team().rank == 0
     console, phase = Console(stderr=True, quiet=not shown, soft_wrap=True), ["Starting"]
 
     def line() -> Text:

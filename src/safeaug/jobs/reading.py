@@ -12,6 +12,7 @@ import numpy as np
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, fingerprints
 from safeaug.core.errors import InputError, listing
+from safeaug.core.stream import room, select
 from safeaug.image.read import choose_format, class_order
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
 
@@ -153,27 +154,27 @@ def locate_pool(modality: Modality, found: Any, unlabeled: Any) -> list[Any]:
 def read_pool(
     parts: list[Any], labeled: Labeled, *, most: int, seed: int, clock: Clock, journal: Journal, notes: list[str]
 ) -> np.ndarray | None:
-    """As much of the pool as memory, `most` and the clock allow, chosen at random, without labelled examples."""
+    """As much of the pool as space, `most` and the clock allow, chosen at random, without labelled examples."""
     modality, noun, source = labeled.modality, labeled.modality.noun, labeled.modality.join(parts)
     order = np.random.default_rng(seed).permutation(len(source))
 
     def affordable() -> int:
-        stopwatch = Clock(0)
-        sample = modality.decode(source.take(order[:64]), labeled.format)
+        first, stopwatch = source.take(order[:64]), Clock(0)
+        sample = modality.decode(first, labeled.format)
         in_time = int(clock.left * len(sample) / max(stopwatch.used, 1e-6)) if modality is IMAGES else most
-        in_memory = MAX_POOL_BYTES // modality.bytes_each(labeled.format)
-        return min(len(source), max(len(sample), min(most, in_time, in_memory)))
+        space = max(MAX_POOL_BYTES, room() // 2 if modality is IMAGES else 0)
+        return min(len(source), max(len(sample), min(most, in_time, space // modality.bytes_each(labeled.format))))
 
     count = journal.decide("pool size", affordable)
     if count < len(source):
-        notes.append(f"Time and memory allowed a random {count:,} of the {len(source):,} unlabeled {noun}.")
+        notes.append(f"Time and space allowed a random {count:,} of the {len(source):,} unlabeled {noun}.")
     pool = modality.decode(source.take(np.sort(order[:count])), labeled.format, notes)
     # An anchor's labels on its own training examples are just the labels, and held-out ones must stay unseen.
     fresh = ~np.isin(fingerprints(pool), labeled.fingerprints)
     if fresh.all():
         return pool
     notes.append(f"{(~fresh).sum():,} unlabeled {noun} are copies of labelled ones, and were left out of the pool.")
-    return pool[fresh] if fresh.any() else None
+    return select(pool, fresh) if fresh.any() else None
 
 
 def note_overlap(noun: str, test: np.ndarray, seen: np.ndarray, kind: str, notes: list[str]) -> None:

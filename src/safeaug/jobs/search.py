@@ -1,21 +1,21 @@
 """One named policy search."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy, Step
+from safeaug.core.team import team
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.methods import ADVERSARY, Search
 from safeaug.jobs.modalities import IMAGES, Modality, check_policy, modality_of
 from safeaug.jobs.options import check_ops, check_seed, check_size, data_name
-from safeaug.jobs.outputs import SEARCH_STATE, Place, check_writable, run_folder
+from safeaug.jobs.outputs import SEARCH_STATE, Place, run_folder
 from safeaug.jobs.progress import progress_bar
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
+from safeaug.jobs.sitting import processes
 
 _FOR_IMAGES = ("tanda", ADVERSARY)
 
@@ -71,15 +71,12 @@ def search(
         task=str(task).lower(),
         **reading,
     )
-    if resume and out is None:
-        raise InputError("--resume needs --out, the folder of the search to go on with")
-    if resuming := resume and Path(out or "", SEARCH_STATE).exists():
-        check_writable(Path(out or ""))
-    with nullcontext(Path(out or "")) if resuming else run_folder(out, data_name(data)) as folder:
+    with processes(device), run_folder(out, data_name(data), SEARCH_STATE if resume else None) as folder:
         from safeaug.jobs.searching import Searching  # This imports torch, which the budget has to cover.
         from safeaug.searches.notebook import Notebook
 
         notebook = Notebook(folder / SEARCH_STATE, clock)
+        resuming = team().agree(notebook.path.exists())
         clock.seconds -= notebook.earlier
         with progress_bar(clock, progress) as announce:
             job = Job(settings, modality, Given(data, unlabeled, test=test), device, clock, notebook, announce)

@@ -1,6 +1,5 @@
 """A search's run folder."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,10 @@ from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.methods import Search
-from safeaug.jobs.writing import whole_result
+from safeaug.jobs.writing import whole_result, write_files
 from safeaug.report.search_page import render
 from safeaug.searches.bench import Bench, Found
 from safeaug.searches.check import Measured
-from safeaug.searches.notebook import replace_file
 from safeaug.searches.sequences import FILE, Move, Sequences, name_of
 
 _MOST_POINTS = 200
@@ -78,7 +76,7 @@ def write_search(
     sequences: Sequences | None,
     seconds: float,
 ) -> None:
-    """Write the run's files, `result.json` last. They replace those of the same search at a smaller budget."""
+    """Write the run's files. They replace those of the same search at a smaller budget."""
     data = inputs.labeled.data
     search = {"budget": job.settings.budget, "seed": job.settings.seed, **search}
     result = whole_result(
@@ -88,8 +86,5 @@ def write_search(
         **({} if sequences is None else {FILE: sequences.to_json()}),
         "policy.json": policy.to_json(),
         "report.html": render(result, sequences or policy, data, inputs.labeled.format, folder),
-        "result.json": json.dumps(result, indent=1) + "\n",
     }
-    (folder / "result.json").unlink(missing_ok=True)  # Its presence marks the files as belonging together.
-    for name, content in files.items():
-        replace_file(folder / name, content.encode(errors="replace"))
+    write_files(folder, files, result)

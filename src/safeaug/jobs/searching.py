@@ -10,9 +10,11 @@ import numpy as np
 
 from safeaug.core.budget import Clock, format_budget
 from safeaug.core.dataset import Dataset, fingerprints
-from safeaug.core.errors import InputError, listing
+from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy, Step
+from safeaug.core.stream import concatenate
+from safeaug.core.team import team
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
 from safeaug.jobs.methods import ADVERSARY, Search
@@ -62,7 +64,7 @@ class Searching:
         learning, pool = self._read()
         limits = [job.settings.budget, self.method.options["trials"]]
         finished = notebook.entries.get("finished")
-        if finished and all(np.less_equal(limits, finished)) and (self.folder / "result.json").exists():
+        if finished and all(np.less_equal(limits, finished)) and team().agree((self.folder / "result.json").exists()):
             return
         inputs, (data, held) = learning.inputs, self._set_aside(learning)
         blank, trivial = (policy_for(job.modality, data.inputs, name) for name in ("none", "trivial"))
@@ -93,16 +95,16 @@ class Searching:
     def _read(self) -> tuple[Training | Probing, np.ndarray | None]:
         """The learner with its data, and TANDA's pool. They and the options must be those of any earlier sitting."""
         job, pooled = self.job, self.method.name == "tanda"
-        self._same_as_before(self._options())
+        self.notebook.expect(self._options())
         learning = cast(Training | Probing, choose_learning(job)[0])
         self._refuse_unsuited(learning)
         pool = job.read_pool(learning.inputs, 0, _MOST_UNLABELED) if pooled else None
         if job.pool_parts and not pooled:
             job.notes.append(f"The unlabeled {job.modality.noun} went unused, since only TANDA learns from them.")
         job.check_fingerprint(learning.inputs, pool)
-        split, test = np.flatnonzero(learning.inputs.labeled.validation), learning.inputs.test
-        tested = None if test is None else _digest(fingerprints(test.inputs), test.labels)
-        self._same_as_before({"data": job.fingerprint, "validation split": _digest(split), "test data": tested})
+        test = learning.inputs.test
+        tested = None if test is None else fingerprints(test.inputs).tobytes() + test.labels.tobytes()
+        self.notebook.expect({"test data": tested and hashlib.sha256(tested).hexdigest()})
         return learning, pool
 
     def _options(self) -> dict[str, Any]:
@@ -117,14 +119,6 @@ class Searching:
     def _tuning(self) -> dict[str, Any]:
         """The method's options, but for the limit on its trials, which may be raised as the budget may."""
         return {key: value for key, value in self.method.options.items() if key != "trials"}
-
-    def _same_as_before(self, facts: dict[str, Any]) -> None:
-        earlier = self.notebook.entries.setdefault("given", {})
-        if changed := [name for name, value in facts.items() if earlier.setdefault(name, value) != value]:
-            raise InputError(
-                f"the search in {self.folder} differs in its {listing(changed)}, so it cannot go on; "
-                "give what it was given, or choose another --out"
-            )
 
     def _refuse_unsuited(self, learning: Training | Probing) -> None:
         if isinstance(learning, Probing) and self.method.name == ADVERSARY:
@@ -166,7 +160,7 @@ class Searching:
     def _search(self, bench: Bench, pool: np.ndarray | None, moves: list[Move]) -> Found:
         name, options = self.method.name, self._tuning
         if name == "tanda":
-            images = np.concatenate([bench.subject.data.inputs, *([] if pool is None else [pool])])
+            images = concatenate([bench.subject.data.inputs, *([] if pool is None else [pool])])
             return tanda(bench, images, moves, find_device(self.job.device), **options)
         if name == "fast_autoaugment":
             from safeaug.searches.density import fast_autoaugment  # Only this one needs Optuna.
@@ -205,7 +199,3 @@ class Searching:
             )
         if job.clock.left < -0.1 * job.settings.budget:
             yield f"The budget was too short: the least took {self.notebook.spent:.0f} s."
-
-
-def _digest(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()

@@ -1,11 +1,14 @@
 """Writing a run folder."""
 
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from safeaug.core.checkpoint import replace_file
 from safeaug.core.policy import Policy
+from safeaug.core.team import team
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.options import data_name
 from safeaug.jobs.outputs import FORMAT_VERSION
@@ -15,22 +18,22 @@ from safeaug.report.page import render
 def write_run(
     folder: Path, job: Job, inputs: Inputs, found: dict[str, Any], policy: Policy, weights: bytes | None = None
 ) -> None:
-    """Write the weights, the policy, the report, and last `result.json`, whose presence marks the run as whole."""
+    """Write the weights, the policy, the report and the result."""
+    data = {**found.get("data", {}), "request": job.request_digest}
+    result = whole_result(job, inputs, {**found, "data": data}, job.clock.used)
+    report = render(result, policy, inputs.labeled.data, inputs.labeled.format, folder)
+    files = {"policy.json": policy.to_json(), "report.html": report}
+    result["seconds"] = round(job.clock.used, 1)
+    write_files(folder, files if weights is None else {"model.safetensors": weights, **files}, result)
 
-    def write(name: str, content: bytes) -> None:
-        with (folder / name).open("xb") as file:
-            file.write(content)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    if weights is not None:
-        write("model.safetensors", weights)
-    write("policy.json", policy.to_json().encode())
-    result = whole_result(job, inputs, found, job.clock.used)
-    write(
-        "report.html",
-        render(result, policy, inputs.labeled.data, inputs.labeled.format, folder).encode(errors="replace"),
-    )
-    write("result.json", json.dumps({**result, "seconds": round(job.clock.used, 1)}, indent=1).encode() + b"\n")
+def write_files(folder: Path, files: Mapping[str, str | bytes], result: dict[str, Any]) -> None:
+    """Write `files` and last `result.json`, whose presence marks them as whole. Only a team's first member writes."""
+    if team().rank == 0:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "result.json").unlink(missing_ok=True)
+        for name, content in {**files, "result.json": json.dumps(result, indent=1) + "\n"}.items():
+            replace_file(folder / name, content if isinstance(content, bytes) else content.encode(errors="replace"))
 
 
 def whole_result(job: Job, inputs: Inputs, found: dict[str, Any], seconds: float) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from safeaug.searches.controller import Controller, standardised
 from safeaug.searches.space import DEPTH, LEVELS, Space
 from safeaug.searches.subjects import NetworkSubject
 from safeaug.train import Batch, Examples, Term, cross_entropy, loop
+from safeaug.train.parallel import mean
 
 _SUBPOLICIES = 5
 _ROUND = 8  # Steps between the controller's updates.
@@ -57,7 +58,7 @@ class Adversary:
 
     def learn(self) -> float:
         """End a round: reward each policy for its mean loss. Returns the mean over all."""
-        losses, self._losses = torch.stack(self._losses).mean(0).cpu().numpy(), []
+        losses, self._losses = mean(torch.stack(self._losses).mean(0)).cpu().numpy(), []
         self.controller.improve(self._choices, standardised(losses)[:, None], entropy=self._entropy)
         self.rounds += 1
         return float(losses.mean())
@@ -75,7 +76,7 @@ def adversarial_autoaugment(bench: Bench[NetworkSubject], *, copies: int, rate: 
     space, subject = bench.space, bench.subject
     adversary = Adversary(space, copies=copies, rate=rate, entropy=entropy, seed=bench.seed)
     uniform, adversary.rounds = adversary.genes(4 * _SAMPLED), len(bench.trials)
-    bench.notebook.keep("controller", adversary.controller, adversary.optimizer)
+    bench.notebook.track("controller", adversary.controller, adversary.optimizer)
     model, size = copy.deepcopy(subject.trunk(space.base)), subject.network.architecture.batch_size
     learn = bench.steady("classifier", subject.network, model)
     term = adversary.term(Term("augmented", Examples(subject.seen.inputs, subject.seen.labels), size=size))

@@ -1,5 +1,6 @@
 """What every search is given, and what it hands back."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -9,6 +10,7 @@ from torch import nn
 
 from safeaug.core.budget import Clock
 from safeaug.core.policy import Policy
+from safeaug.core.team import ALONE, team, working
 from safeaug.learners.network import Network
 from safeaug.searches.notebook import Notebook
 from safeaug.searches.sequences import Sequences
@@ -40,13 +42,33 @@ class Bench(Generic[S]):
 
         The notebook is saved only between trials, so it never holds half of one.
         """
-        seconds = 0.0
-        while len(self.trials) < self.most and (self.clock.left > seconds or not self.trials):
+        recent = deque([0.0], maxlen=team().size)  # In a round, the first trial takes the time of all.
+        while len(self.trials) < self.most and team().agree(bool(self.clock.left > max(recent) or not self.trials)):
             stopwatch = Clock(0)
             yield len(self.trials)
-            self.trials[-1]["seconds"] = round(seconds := stopwatch.used, 4)
+            recent.append(stopwatch.used)
+            self.trials[-1]["seconds"] = round(recent[-1], 4)
             self.notebook.save_if_due()
         self.notebook.save()
+
+    def rounds(self, attempt: Callable[[int], dict[str, Any]], period: int | None = None) -> Iterator[int]:
+        """Add `attempt(number)` to `trials` while there is time, and yield the number of each.
+
+        A team attempts one each at a time; but not across a multiple of `period`, where the search learns from them.
+        """
+        crew, period, waiting = team(), period or self.most, []
+        for turn in self.turns():
+            if not waiting:
+                wanted = turn + crew.rank < min(self.most, (turn // period + 1) * period)
+                with working(ALONE):
+                    mine = attempt(turn + crew.rank) if wanted else None
+                waiting = list(filter(None, crew.pool(mine)))
+            self.trials.append(waiting.pop(0))
+            yield turn
+
+    def run(self, attempt: Callable[[int], dict[str, Any]]) -> None:
+        """`rounds`, for a search that learns nothing on the way."""
+        deque(self.rounds(attempt), maxlen=0)
 
     def steady(self, name: str, network: Network, model: nn.Module) -> Callable[[Term, int, int], None]:
         """A function that trains `model` on a term, for some steps, with a seed. The notebook keeps it as `name`.
@@ -56,7 +78,7 @@ class Bench(Generic[S]):
         optimizers = network.architecture.optimizers(model)
         for group in (group for optimizer in optimizers for group in optimizer.param_groups):
             group["lr"] *= _STEADY_RATE
-        self.notebook.keep(name, model, *optimizers)
+        self.notebook.track(name, model, *optimizers)
         return lambda term, steps, seed: loop.train(model, Objective((term,)), optimizers, [1.0] * steps, seed)
 
 

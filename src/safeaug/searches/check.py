@@ -8,6 +8,7 @@ import numpy as np
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset
 from safeaug.core.keys import derive
+from safeaug.core.team import team
 from safeaug.searches.subjects import Subject
 from safeaug.verdicts.intervals import Comparison, compare
 from safeaug.verdicts.scores import Scores, score
@@ -34,7 +35,7 @@ def check(
     """Train a model with each policy, for as many seeds as time allows. Returns the scores, and a network's steps."""
     rounds: list[dict[str, list[Scores]]] = []
     lengths, seconds = [], 0.0
-    while not rounds or (len(rounds) < _MOST_SEEDS and clock.left > 1.2 * seconds):
+    while not rounds or (len(rounds) < _MOST_SEEDS and team().agree(bool(clock.left > 1.2 * seconds))):
         stopwatch = Clock(0)
         models, steps = subject.rivals(list(policies.values()), derive(seed, 54, len(rounds)), clock)
         rounds.append({key: [score(one(data.inputs), data.labels) for one in models] for key, data in scored.items()})

@@ -1,6 +1,7 @@
 """Searches that judge a policy by training a child with it: random search, RandAugment's grid, and AutoAugment."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +20,16 @@ _GRID = [(count, level) for level, count in product((0.3, 0.1, 0.5, 0.7, 0.9), (
 
 def random_search(bench: Bench) -> Found:
     """AutoAugment without its controller: policies are drawn uniformly."""
-    for turn in bench.turns():
-        choices = np.random.default_rng(derive(bench.seed, turn)).integers(_sizes(bench.space) * DEPTH * _SUBPOLICIES)
-        _try(bench, choices)
+    sizes = _sizes(bench.space) * DEPTH * _SUBPOLICIES
+    bench.run(lambda turn: _try(bench, np.random.default_rng(derive(bench.seed, turn)).integers(sizes)))
     return _best(bench, {})
 
 
 def autoaugment(bench: Bench, *, rate: float) -> Found:
     """Cubuk et al. 2018: a recurrent controller proposes policies, and PPO rewards it for their children's scores."""
     controller = Controller(_sizes(bench.space), DEPTH * _SUBPOLICIES, rate=rate, seed=bench.seed)
-    bench.notebook.keep("controller", controller, controller.optimizer)
-    for turn in bench.turns():
-        _try(bench, controller.sample(1, derive(bench.seed, turn))[0])
+    bench.notebook.track("controller", controller, controller.optimizer)
+    for turn in bench.rounds(lambda turn: _try(bench, controller.sample(1, derive(bench.seed, turn))[0]), _BATCH):
         if (turn + 1) % _BATCH == 0:
             scores = np.array([trial["score"] for trial in bench.trials[-_REMEMBERED:]])
             choices = np.array([trial["choices"] for trial in bench.trials[-_BATCH:]])
@@ -47,9 +46,7 @@ def randaugment(bench: Bench) -> Found:
     def policy(count: int, level: float) -> Policy:
         return space.policy([Stage(((), *((space.step(op, level=level),) for op in range(ops))))] * count)
 
-    for turn in bench.turns():
-        passes, cell = divmod(turn, len(_GRID))
-        bench.trials.append({"score": _child(bench, policy(*_GRID[cell]), passes)})
+    bench.run(lambda turn: {"score": _child(bench, policy(*_GRID[turn % len(_GRID)]), turn // len(_GRID))})
     scores = np.array([trial["score"] for trial in bench.trials])
     width = min(len(scores), len(_GRID))
     means = scores[: len(scores) // width * width].reshape(-1, width).mean(0)  # A broken-off pass would be unfair.
@@ -73,9 +70,9 @@ def _genes(choices: np.ndarray) -> np.ndarray:
     return np.stack([op, PROBABILITIES[probability], LEVELS[level]], axis=2)
 
 
-def _try(bench: Bench, choices: np.ndarray) -> None:
+def _try(bench: Bench, choices: np.ndarray) -> dict[str, Any]:
     policy = bench.space.policy([bench.space.stage(_genes(choices))])
-    bench.trials.append({"score": _child(bench, policy), "choices": choices.tolist()})
+    return {"score": _child(bench, policy), "choices": choices.tolist()}
 
 
 def _best(bench: Bench, facts: dict[str, list[float]]) -> Found:

@@ -60,9 +60,9 @@ class NetworkSubject:
         name, seed = f"fold {fold} with {[step.op for step in base.steps()]}", derive(self.seed, 51, fold)
         if name not in self._models:
             seen, steps = split(self.data, fold, self.seed)[0], _TRUNK_CHILDREN * self.steps
-            stored = self.notebook.holds(name)
+            stored = self.notebook.state(name)
             self._models[name] = self.network.new(0) if stored else self.network.fit(seen, base, steps=steps, seed=seed)
-            self.notebook.keep(name, self._models[name])
+            self.notebook.track(name, self._models[name])
             self.notebook.save_if_due()
         return self._models[name]
 

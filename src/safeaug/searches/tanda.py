@@ -42,7 +42,7 @@ def tanda(
     network = Network(Small(_WIDTH), images.shape[3], 2, device)
     critic = network.new(seed)
     learn = bench.steady("discriminator", network, critic)
-    bench.notebook.keep("generator", controller, controller.optimizer)
+    bench.notebook.track("generator", controller, controller.optimizer)
     for turn in bench.turns():
         key = derive(seed, turn)
         real = images[np.random.default_rng(key).integers(len(images), size=_BATCH)]

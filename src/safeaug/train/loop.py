@@ -13,9 +13,10 @@ from torch.optim import Optimizer
 from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
-from safeaug.core.team import team
+from safeaug.core.team import ALONE, team, working
 from safeaug.train.hardware import as_input, autocast, device_of, download, seeded
 from safeaug.train.objective import Objective
+from safeaug.train.parallel import average_gradients, whole_batch_norm
 
 _SCORED_VALUES = 1 << 19  # Input values per scoring batch: larger ones fall out of the cache and run slower.
 _SCORED_TEXTS = 2048  # A model of texts sorts them by length, and parts them further.
@@ -41,19 +42,21 @@ def train(
 
     def check(step: int, read: Callable[[], float]) -> None:
         if not math.isfinite(loss := read()):
-            raise InputError(f"the loss became {loss} at step {step}: {_cause(model, objective, step, seed)}")
+            with working(ALONE):
+                raise InputError(f"the loss became {loss} at step {step}: {_cause(model, objective, step, seed)}")
 
     model.train()
     with torch.enable_grad():
         for step, rate in enumerate(rates, first):
             for group, peak in peaks:
                 group["lr"] = peak * rate
-            with seeded(derive(seed, step, team().rank), device), autocast(device):
+            with seeded(derive(seed, step, team().rank), device), autocast(device), whole_batch_norm():
                 loss = objective.loss(model, step, seed)
             unread.append((step, download(loss)))
             if len(unread) > loss.is_cuda:
                 check(*unread.popleft())
             loss.backward()
+            average_gradients(model)
             for optimizer in optimizers:
                 optimizer.step()
             model.zero_grad()

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from safeaug.core.errors import InputError
+from safeaug.core.stream import allocate, chunks
 
 CHANNELS = (1, 3, 4)
-MAX_BYTES = 64 * 2**30
 _ROUNDING = 1e-3  # Resampling leaves floats a hair outside 0-1.
 
 
@@ -52,28 +52,21 @@ def as_levels(array: np.ndarray) -> np.ndarray:
     kind = array.dtype.kind
     if kind == "u" and array.itemsize <= 2:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
-    if kind == "b":
-        return array * np.uint8(255)
-    if kind not in "iuf":
+    if kind not in "biuf":
         raise InputError(f"pixels have type {array.dtype}; give uint8, or floats within 0-1")
+    _check_range(array)
+    levels = allocate(array.shape)
+    for chunk in chunks(array):
+        levels[chunk] = array[chunk] if kind in "iu" else np.rint(np.multiply(array[chunk], 255, dtype=np.float32))
+    return levels
+
+
+def _check_range(array: np.ndarray) -> None:
     low, high = array.min(), array.max()
-    if kind != "f":
-        if low < 0 or high > 255:
-            raise InputError(f"integer pixels must lie within 0-255, not {low} to {high}; rescale, or cast to uint16")
-        return array.astype(np.uint8)
+    if array.dtype.kind != "f" and (low < 0 or high > 255):
+        raise InputError(f"integer pixels must lie within 0-255, not {low} to {high}; rescale, or cast to uint16")
     if np.isnan(low):
         raise InputError("float pixels must lie within 0-1, but some are NaN; replace them, as np.nan_to_num does")
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
+    if array.dtype.kind == "f" and (low < -_ROUNDING or high > 1 + _ROUNDING):
         fix = "divide by 255" if low >= 0 and high <= 255 else "undo any normalisation, or rescale them"
         raise InputError(f"float pixels must lie within 0-1, not {low:g} to {high:g}; {fix}")
-    scaled = np.multiply(array, 255, dtype=np.float32)
-    return np.rint(scaled, out=scaled).astype(np.uint8)
-
-
-def check_size(size: int, what: str) -> None:
-    """Refuse `size` bytes of pixels, before they are allocated, if that is past the limit."""
-    if size > MAX_BYTES:
-        raise InputError(
-            f"{what} would take {size / 2**30:,.0f} GiB, and the limit is {MAX_BYTES // 2**30} GiB; "
-            "use fewer or smaller images"
-        )

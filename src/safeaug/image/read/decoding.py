@@ -1,10 +1,9 @@
 """From sources to pixels: choose one format for a data set, and decode every image into it."""
 
-import math
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from safeaug.core.errors import InputError, listing
+from safeaug.core.stream import allocate, concatenate, is_large
 from safeaug.image.read import pictures
-from safeaug.image.read.arrays import check_size
-from safeaug.image.read.source import Item, Source
+from safeaug.image.read.source import Item, Source, stacked
 
 _SAMPLE = 1000
 _CHUNK = 64
@@ -51,8 +50,8 @@ def choose_format(source: Source, *, longest: int, exact: bool = False) -> Image
         raise InputError("there are no images to read; give at least one")
     height, width = np.median([(header.height, header.width) for header in headers], axis=0)
     grey = all(header.grey for header in headers)
-    if len(sampled) < len(source):
-        headers += _headers([item for item in source.items if _may_change_format(item, source, grey)])
+    if len(sampled) < len(source) and not (stacked(source.items) and source.items.dtype == np.uint8):
+        headers += _headers(item for item in source.items if _may_change_format(item, grey))
     scale = min(1, longest / max(height, width))
     size = (longest, longest) if exact else (max(1, round(height * scale)), max(1, round(width * scale)))
     brightest = max(header.brightest for header in headers)
@@ -69,15 +68,17 @@ def decode(
 ) -> np.ndarray:
     """Every image, upright and stretched whole to `format`, as C-contiguous (n, H, W, C) uint8.
 
-    An array that is already so is returned without a copy. `advance(k)` is called, on the caller's thread, as each k
+    An array that is already so is returned without a copy. Many images go to a file that is mapped into memory, or
+    if they need no decoding, come back as a `Stream`.
+    `advance(k)` is called, on the caller's thread, as each k
     images are done, and `notes` gains a sentence for each kind of loss. One error names the unreadable files.
     """
     shape = (len(source), format.height, format.width, format.channels)
     advance = advance or (lambda count: None)
-    if isinstance(source.items, np.ndarray) and source.items.shape == shape and source.items.dtype == np.uint8:
+    if stacked(source.items) and source.items.shape == shape and source.items.dtype == np.uint8:
         advance(len(source))
-        return np.ascontiguousarray(source.items)
-    out = _allocate(shape)
+        return concatenate([source.items]) if is_large(source.items.nbytes) else np.ascontiguousarray(source.items)
+    out = allocate(shape)
     faults: dict[int, str] = {}
     losses: dict[int, set[str]] = {}
 
@@ -140,7 +141,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
     return np.frombuffer(image.tobytes(), np.uint8).reshape(image.height, image.width, -1)
 
 
-def _headers(items: Sequence[Item]) -> list[pictures.Header]:
+def _headers(items: Iterable[Item]) -> list[pictures.Header]:
     """The headers that can be read. The other files are left for `decode` to name all at once."""
     headers = []
     with _quiet():
@@ -150,10 +151,8 @@ def _headers(items: Sequence[Item]) -> list[pictures.Header]:
     return headers
 
 
-def _may_change_format(item: Item, source: Source, grey: bool) -> bool:
+def _may_change_format(item: Item, grey: bool) -> bool:
     """Whether an image outside the sample could bring the first colour, or a brighter 16-bit pixel."""
-    if isinstance(source.items, np.ndarray):
-        return source.items.dtype == np.uint16
     return grey or not (isinstance(item, str) and item.lower().endswith(pictures.JPEG_SUFFIXES))
 
 
@@ -161,15 +160,6 @@ def _worth_threads(source: Source, format: ImageFormat) -> bool:
     headers = _headers(list(source.items[:: max(1, len(source) // 8)]))
     areas = [format.height * format.width, *(header.height * header.width for header in headers)]
     return max(areas) >= _THREADED_PIXELS
-
-
-def _allocate(shape: tuple[int, int, int, int]) -> np.ndarray:
-    what = "{:,} images of {} × {} × {}".format(*shape)
-    check_size(math.prod(shape), what)
-    try:
-        return np.empty(shape, np.uint8)
-    except MemoryError as error:
-        raise InputError(f"{what} do not fit in this machine's memory; use fewer or smaller images") from error
 
 
 def _unreadable(source: Source, faults: dict[int, str]) -> InputError:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 from PIL import Image
 
+from safeaug.core.stream import Stream, concatenate, select
 from safeaug.table.roles import ROLES, joined_kin, role_of
 
 __all__ = ["ROLES", "Catalogue", "Item", "Part", "Source", "join", "role_of", "source_of"]
@@ -49,8 +51,9 @@ class Source:
 
     def take(self, rows: np.ndarray) -> "Source":
         """The images at `rows` (positions or a boolean mask), in that order."""
-        chosen = np.arange(len(self))[rows].tolist()
-        items = self.items[chosen] if isinstance(self.items, np.ndarray) else [self.items[row] for row in chosen]
+        positions = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, np.intp)
+        chosen = positions.tolist()
+        items = select(self.items, positions) if stacked(self.items) else [self.items[row] for row in chosen]
         texts = (texts and [texts[row] for row in chosen] for texts in (self.labels, self.groups, self.origins))
         return Source(items, [self.names[row] for row in chosen], *texts)
 
@@ -70,9 +73,14 @@ Part = tuple[str, Source]
 """What a reader finds: a value of `ROLES`, and images among which the label "" marks an unlabeled one."""
 
 
+def stacked(items: object) -> TypeGuard[np.ndarray]:
+    """Whether these images are one array, or a stream that stands for one."""
+    return isinstance(items, np.ndarray | Stream)
+
+
 def source_of(items: Sequence[Item] | np.ndarray, labels: Sequence[str] | None = None) -> Source:
     """Name files by their paths and other images by their row numbers."""
-    if isinstance(items, np.ndarray):
+    if stacked(items):
         return Source(items, list(map(str, range(len(items)))), labels)
     return Source(list(items), [item if isinstance(item, str) else str(row) for row, item in enumerate(items)], labels)
 
@@ -81,9 +89,9 @@ def join(sources: Sequence[Source]) -> Source:
     """The sources end to end, labeled only if all of them are. A single one is not copied."""
     if len(sources) == 1:
         return sources[0]
-    arrays = [source.items for source in sources if isinstance(source.items, np.ndarray)]
+    arrays = [source.items for source in sources if stacked(source.items)]
     stackable = len(arrays) == len(sources) and len({(array.shape[1:], array.dtype) for array in arrays}) == 1
-    items = np.concatenate(arrays) if stackable else [item for source in sources for item in source.items]
+    items = concatenate(arrays) if stackable else [item for source in sources for item in source.items]
     names = [name for source in sources for name in source.names]
     labels = [label for source in sources for label in source.labels or ()]
     return Source(items, names, labels if len(labels) == len(names) else None, *joined_kin(sources))
