@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
@@ -176,6 +175,8 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Print input,prediction,confidence for each image, text or row, as CSV."""
+    from safeaug.table.formulas import guarded
+
     opened = _call(safeaug.load, {"path": run, "device": device})
     rows = _call(safeaug.predict, {"run": opened, "inputs": inputs})
     _print_notes(opened.notes)
@@ -187,7 +188,7 @@ def predict(
     writer.writerow(["input", "prediction", "confidence"])
     for name, guess, confidence in map(dict.values, rows):
         writer.writerow(
-            [_as_text(name), *((guess, "") if confidence is None else (_as_text(guess), f"{confidence:.4f}"))]
+            [guarded(name), *((guess, "") if confidence is None else (guarded(guess), f"{confidence:.4f}"))]
         )
     return None
 
@@ -259,11 +260,6 @@ def _call(job: Callable[..., Any], options: dict[str, Any], **more: Any) -> Any:
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a name as a formula. Plain numbers, such as the class -1, stay as they are."""
-    return f"'{cell}" if re.match(r"[=+\-@\t\r]", cell) and not re.fullmatch(r"[+-]\d+(\.\d+)?", cell) else cell
 
 
 def _print_json(result: Any) -> None:

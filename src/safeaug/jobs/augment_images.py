@@ -20,6 +20,7 @@ from safeaug.jobs.outputs import safe_name
 from safeaug.jobs.reading import nothing_found
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes
 from safeaug.table.files import is_table
+from safeaug.table.labels import as_values
 
 
 def check_place(data: Any, out: Path) -> None:
@@ -73,7 +74,8 @@ def _write_archive(source: Source, policy: Policy, copies: int, originals: bool,
             out[originals + view, chunk] = policy(part, seed=seed, index=rows[chunk], view=view)
     arrays: dict[str, Any] = {"x": out.reshape(-1, *images.shape[1:]), "origin": np.tile(rows, rounds)}
     if source.labels is not None:
-        arrays["y"] = np.tile(np.array(source.labels).astype(int if source.numbered else str), rounds)
+        labels: Any = as_values(source.labels) if source.numbered else source.labels
+        arrays["y"] = np.tile(labels, rounds)
     np.savez(path, **arrays)
 
 

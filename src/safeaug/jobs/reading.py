@@ -65,7 +65,7 @@ def read_rows(sheet: Any, task: str, notes: list[str]) -> Labeled:
     from safeaug.table.targets import Target
 
     rows = labeled_part(TABLE, sheet)
-    classes, schema = Target.infer(rows.labels, task, notes).classes, Schema.infer(rows.cells, notes)
+    classes, schema = Target.infer(rows.labels, task, notes).classes, Schema.infer(rows.cells, notes, sheet.header)
     return _labeled(TABLE, rows, len(sheet.train), classes, schema, sheet.numbered and bool(classes), notes)
 
 
@@ -209,6 +209,10 @@ def _groups(modality: Modality, inputs: np.ndarray, part: Any) -> tuple[np.ndarr
     by_chance = modality is TABLE and repeats_by_chance(inputs)
     groups = np.arange(len(inputs)) if by_chance else fingerprints(inputs)
     prints = groups[:0] if by_chance else groups
+    if modality is IMAGES:
+        from safeaug.image.read.relatives import join_near_duplicates
+
+        groups = join_near_duplicates(inputs, groups, part.labels)
     if isinstance(modality, Text):
         from safeaug.text.relatives import near_duplicates
 

@@ -121,7 +121,8 @@ class Network:
             loop.train(model, objective, optimizers, watched, seed, first=sum(pace.taken))
             pace.ended = True
             journal.store(name, lambda: capture(lasting))
-        return Phase(model.eval(), sum(journal.decide(name, lambda: pace.taken)), guard and guard.stopped_at)
+        steps = sum(journal.decide(name, lambda: pace.taken))
+        return Phase(model.eval(), steps, guard.stopped_at if guard else None)
 
     def fit(
         self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None

@@ -56,7 +56,7 @@ class Bench(Generic[S]):
 
         A team attempts one each at a time; but not across a multiple of `period`, where the search learns from them.
         """
-        crew, period, waiting = team(), period or self.most, []
+        crew, period, waiting = team(), period or self.most, list[dict[str, Any]]()
         for turn in self.turns():
             if not waiting:
                 wanted = turn + crew.rank < min(self.most, (turn // period + 1) * period)

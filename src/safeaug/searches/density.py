@@ -25,7 +25,9 @@ def fast_autoaugment(bench: Bench, *, sampler: str, folds: int, subpolicies: int
     """The folds take turns, each with a study of its own. A trial trains nothing."""
     space, subject = bench.space, bench.subject
     kinds = CategoricalDistribution(range(len(space.ops))), FloatDistribution(0, 1), FloatDistribution(_LOWEST_LEVEL, 1)
-    dimensions = {f"{step}.{at}": kinds[at] for step, at in product(range(subpolicies * DEPTH), range(3))}
+    dimensions: dict[str, Any] = {
+        f"{step}.{at}": kinds[at] for step, at in product(range(subpolicies * DEPTH), range(3))
+    }
     seeds = (derive(bench.seed, fold, len(bench.trials)) + team().rank for fold in range(folds))
     studies, asked = [_study(sampler, seed) for seed in seeds], {}
     parts = [(subject.frozen(space.base, fold), split(subject.data, fold, bench.seed)[1]) for fold in range(folds)]

@@ -9,6 +9,7 @@ from safeaug.train.models import Small
 from safeaug.train.neighbours import propagate_labels
 from safeaug.train.objective import Batch, Examples, Objective, Term
 from safeaug.train.pace import Pace
+from safeaug.train.parallel import together
 from safeaug.train.recipes import anchored, plain, self_training, x_regularized
 from safeaug.train.robust_recipes import (
     adversarial,
@@ -58,6 +59,7 @@ __all__ = [
     "robust_self_training",
     "self_training",
     "spatial_error",
+    "together",
     "trades",
     "trades_loss",
     "uda",

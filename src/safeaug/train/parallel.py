@@ -51,7 +51,7 @@ class _Total(torch.autograd.Function):
         return values
 
     @staticmethod
-    def backward(_: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(_: Any, gradient: Tensor) -> Tensor:
         return _Total.apply(gradient)
 
 

@@ -1,6 +1,5 @@
 """Images that were found but not decoded, and the parts of a data set that they form."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +9,13 @@ import numpy as np
 from PIL import Image
 
 from safeaug.core.stream import Stream, concatenate, select
+from safeaug.table.labels import as_values
 from safeaug.table.roles import ROLES, joined_kin, role_of
 
 __all__ = ["ROLES", "Catalogue", "Item", "Part", "Source", "join", "role_of", "source_of"]
 
-Item = str | Image.Image | np.ndarray
-"""A file's path, a PIL image, or (H, W, C) pixels of uint8 or uint16."""
+Item = str | memoryview | Image.Image | np.ndarray
+"""A file's path, a view of its bytes, a PIL image, or (H, W, C) pixels of uint8 or uint16."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +45,9 @@ class Source:
 
     @property
     def numbered(self) -> bool:
-        """Whether these are in-memory images with integer labels, which results should give back as integers."""
-        integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in set(self.labels or [""]))
-        return integers and not isinstance(self.items[0], str)
+        """Whether these are in-memory images with integer or boolean labels, which results should give back as such."""
+        names = [*set(self.labels or ()) - {""}]
+        return bool(self.labels) and as_values(names) is not None and not isinstance(self.items[0], str)
 
     def take(self, rows: np.ndarray) -> "Source":
         """The images at `rows` (positions or a boolean mask), in that order."""
