@@ -171,9 +171,8 @@ def read_pool(
     pool = modality.decode(source.take(np.sort(order[:count])), labeled.format, notes)
     # An anchor's labels on its own training examples are just the labels, and held-out ones must stay unseen.
     fresh = ~np.isin(fingerprints(pool), labeled.fingerprints)
-    if fresh.all():
-        return pool
-    notes.append(f"{(~fresh).sum():,} unlabeled {noun} are copies of labelled ones, and were left out of the pool.")
+    if copies := int((~fresh).sum()):
+        notes.append(f"{copies:,} unlabeled {noun} are copies of labelled ones, and were left out of the pool.")
     return select(pool, fresh) if fresh.any() else None
 
 
