@@ -21,6 +21,7 @@ from safeaug.table.files import is_table
 from safeaug.table.labels import as_values
 
 _CHUNK_BYTES = 1 << 28
+_CLOSED_FORMS = ("linear", "kernel", "tfidf")
 
 
 class Verdicts(list[dict[str, Any]]):
@@ -56,20 +57,19 @@ class Run:
         """For images, an `nn.Module` from NCHW floats in [0, 1], of the size in `format`, to a logit for each class.
 
         For texts, an `nn.Module` from a list of them to logits. For a table or TF-IDF, the (features + 1, outputs)
-        coefficients on `format.features` or `ngrams`, with the intercept last.
+        coefficients on `format.features`, on `landmarks` of those, or on `ngrams`, with the intercept last.
         """
         format = self.format
-        if self._kind not in ("linear", "tfidf"):
+        if self._kind not in _CLOSED_FORMS:
             from safeaug.jobs.networks import restore
 
             return restore(self.path, self.result, getattr(format, "channels", 0), self._module, self._device)
         from safeaug.jobs.weights import damaged, stored_state
 
         theta = stored_state(self.path).get("coefficients", np.empty(0))
-        if theta.shape != (
-            (format.width if self._kind == "linear" else len(self.ngrams.idf)) + 1,
-            len(self.classes) or 1,
-        ):
+        width = len(self.ngrams.idf) if self._kind == "tfidf" else format.width
+        width += len(self.landmarks.rows) if self._kind == "kernel" else 0
+        if theta.shape != (width + 1, len(self.classes) or 1):
             raise damaged(self.path, "its coefficients do not match its columns")
         return theta
 
@@ -82,6 +82,18 @@ class Run:
         if (idf := stored_state(self.path).get("idf")) is None:
             raise damaged(self.path, "it has no TF-IDF weights")
         return Ngrams(idf)
+
+    @cached_property
+    def landmarks(self) -> Any:
+        """For a kernel model, the function that adds to `format.features` their similarities to labelled rows."""
+        from safeaug.jobs.weights import damaged, stored_state
+        from safeaug.linear.landmarks import Landmarks
+
+        state = stored_state(self.path)
+        rows, bandwidth = (state.get(name, np.empty(0)) for name in ("landmarks", "bandwidth"))
+        if rows.shape[1:] != (self.format.width,) or bandwidth.shape != ():
+            raise damaged(self.path, "its landmarks do not match its columns")
+        return Landmarks(rows, float(bandwidth))
 
     @cached_property
     def format(self) -> Any:
@@ -107,8 +119,9 @@ class Run:
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The model's outputs for inputs that are already in `format`: uint8 NHWC images, values, or texts."""
-        if self._kind in ("linear", "tfidf"):
-            parts = [self.format.features(inputs)] if self._kind == "linear" else self.ngrams.in_chunks(inputs)
+        if self._kind in _CLOSED_FORMS:
+            parts = self.ngrams.in_chunks(inputs) if self._kind == "tfidf" else [self.format.features(inputs)]
+            parts = self.landmarks.in_chunks(parts[0]) if self._kind == "kernel" else parts
             return np.concatenate([features @ self.model[:-1] + self.model[-1] for features in parts])
         from safeaug.train.loop import logits
 
