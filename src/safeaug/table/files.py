@@ -51,7 +51,9 @@ def read_table(
         table = _TYPED[suffix(path)](path, limit) if suffix(path) in _TYPED else _sheet(path, limit, is_data)
     if table.empty:
         raise InputError(f"{path} is empty; a table needs at least one row")
-    return table.set_axis([name or f"Unnamed: {position}" for position, name in enumerate(table)], axis=1)
+    names = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(table.columns)]
+    check_names(names, path)
+    return table.set_axis(names, axis=1)
 
 
 def from_arrow(table: Any) -> "pd.DataFrame":
@@ -139,6 +141,8 @@ def cell_text(cell: object) -> str:
     """
     if cell is None or (isinstance(cell, float) and cell != cell):
         return ""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
@@ -174,7 +178,6 @@ def _sheet(path: Path, limit: int | None, is_data: Callable[[str], bool]) -> "pd
     where = described(path)
     start = _header_number(sample, where, is_data)
     names = sample[start][: _width(sample[start])]
-    check_names(filter(None, names), where)
     if limit is None and path.stat().st_size > MAX_CELLS and separator(path):  # Counting is faster than parsing.
         check_size((sum(not line.isspace() for line in _lines(path)) - start, len(names)), where)
     body = chain(((number, row) for number, row in sample.items() if number > start), rows)
@@ -286,9 +289,8 @@ def _json_lines(path: Path, limit: int | None) -> "pd.DataFrame":
             records[number] = record
             keys |= record
             check_size((len(records), len(keys)), path)
-    check_names(names := [key.strip() for key in keys], path)
-    columns = [_json_column([record.get(key) for record in records.values()]) for key in keys]
-    return pd.DataFrame(dict(zip(names, columns, strict=True)), index=list(records)).infer_objects()
+    columns = {key: _json_column([record.get(key) for record in records.values()]) for key in keys}
+    return pd.DataFrame(columns, index=list(records))
 
 
 def _json_column(values: list[Any]) -> Any:
@@ -298,7 +300,8 @@ def _json_column(values: list[Any]) -> Any:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pd.arrays.ArrowExtensionArray(pa.array([value and value.strip() for value in values], pa.string()))
-    # Whole numbers stay objects beside a null, since floats would round long ids.
+    if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
+        return pd.array(values, "boolean" if bool in kinds else "Int64")  # Floats would round long ids beside a null.
     return np.array(values, float) if float in kinds and kinds <= {int, float} else np.fromiter(values, object)
 
 
@@ -309,7 +312,6 @@ def _parquet(path: Path, limit: int | None) -> "pd.DataFrame":
     with pq.ParquetFile(path) as file:
         schema = file.schema_arrow
         check_size((file.metadata.num_rows, len(schema)), path)
-        check_names(schema.names, path)
         table = from_arrow(pa.Table.from_batches(islice(file.iter_batches(limit), 1), schema) if limit else file.read())
     return table.set_axis(range(2, len(table) + 2))
 

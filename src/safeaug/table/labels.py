@@ -66,11 +66,9 @@ def class_name(label: object) -> str:
     """One label as a class name, or "" for a missing one."""
     if isinstance(label, np.generic):
         label = label.item()
-    if isinstance(label, bytes):
-        label = label.decode(errors="backslashreplace")
     if isinstance(label, float) and label == label and not label.is_integer():
         raise InputError(f"labels must name classes, but one is {label:g}; use whole numbers or text")
-    if not isinstance(label, str | int | float | None):
+    if not isinstance(label, str | bytes | int | float | None):
         raise InputError(f"a label must be a whole number or text, not a {type(label).__name__}; give one per example")
     # macOS stores accents in folder names as separate characters.
     return unicodedata.normalize("NFC", cell_text(label))

@@ -108,9 +108,10 @@ def read_whole(
         raise InputError("the texts have no labels; give a table with a column of each, or a pair (texts, labels)")
     whole = read.read_whole(_as_table(data), notes, target=target, group=group, need_labels=need_labels)
     inputs = list(whole.rows.cells)
-    column = (
-        _text_column(whole.table[inputs], usual, data) if column is None else files.find_column(whole.table, column)
-    )
+    if column is None:
+        column = _text_column(whole.table[inputs], usual, data if whole.target is None else None)
+    else:
+        column = files.find_column(whole.table, column)
     if column in (whole.target, group):
         raise InputError(f"the column {column!r} cannot be both the text and the target or group; name another")
     if need_labels and (unused := [name for name in inputs if name != column]):
@@ -161,7 +162,10 @@ def _cells(column: pd.Series) -> pd.DataFrame:
 
 
 def _text_column(table: pd.DataFrame, usual: str | None, data: object) -> str:
-    """The `usual` column, the only one of sentences, or the one that is named like a text."""
+    """The `usual` column, the only one of sentences, or the one that is named like a text.
+
+    `data` is where the table came from, if nothing shows that it has a header.
+    """
     if named := [name for name in table if usual is not None and name_key(name) == name_key(usual)]:
         return named[0]
     prose = [name for name in table if _is_prose(table[name].iloc[: files.SAMPLE_ROWS])]
