@@ -19,6 +19,7 @@ import safeaug
 from safeaug import InputError
 from safeaug.image.read import choose_format, decode, locate, locate_inputs
 from safeaug.jobs.modalities import modality_of
+from safeaug.table.labels import as_values
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 5, 7, 3), dtype=np.uint8)
 PICTURES = list(map(Image.fromarray, PIXELS))
@@ -97,6 +98,21 @@ def test_numbered_images_read_as_their_array_does(make):
 def test_classes_go_by_their_names(folder, make):
     catalogue = found(make(folder))
     assert np.array_equal(pixels(catalogue.train), PIXELS) and catalogue.train.labels == NAMES and not catalogue.notes
+
+
+def test_boolean_labels_of_images_are_known_as_such():
+    train = found(TensorDataset(TENSORS, torch.tensor(LABELS).bool())).train
+    assert train.numbered and as_values(train.labels).tolist() == [False] * 3 + [True] * 3
+
+
+def test_a_pair_of_tensors_may_be_rows():
+    train = found((torch.eye(2), torch.tensor([3, 4]))).train
+    assert (train.cells.to_numpy().tolist(), train.labels) == ([[1, 0], [0, 1]], ["3", "4"])
+
+
+def test_a_projects_own_module_named_datasets_is_not_hugging_faces(monkeypatch):
+    monkeypatch.setitem(sys.modules, "datasets", torch.utils.data)
+    assert len(found(TensorDataset(TENSORS, torch.tensor(LABELS))).train) == 6
 
 
 def test_a_plain_image_folder_is_not_loaded_whole(folder):

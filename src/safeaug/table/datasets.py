@@ -19,6 +19,8 @@ from safeaug.table.files import check_size, from_arrow
 from safeaug.table.labels import from_one_hot
 
 MAX_FETCHED_BYTES = 16 << 30
+_TORCH = "torch.utils.data"
+_HUB = "datasets.arrow_dataset"  # Not plain "datasets", since many projects have a module of that name.
 _TOKENS = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
 _FIRST_FEW = 8
 
@@ -31,7 +33,8 @@ def is_dataset(data: object) -> bool:
     """Whether `data` is a dataset of either library, a stream of one, or a dict from names of splits to those."""
     if isinstance(data, Mapping):
         return bool(data) and all(map(is_dataset, data.values()))
-    return _is(data, "datasets", "Dataset", "IterableDataset") or _is(data, "torch.utils.data", "Dataset", "DataLoader")
+    stream = _is(data, _TORCH, "DataLoader") or _is(data, "datasets.iterable_dataset", "IterableDataset")
+    return stream or _is(data, _TORCH, "Dataset") or _is(data, _HUB, "Dataset")
 
 
 def frame_of(data: Any, notes: list[str], *, limit: int | None = None, keep: Keep | None = None) -> pd.DataFrame:
@@ -40,19 +43,19 @@ def frame_of(data: Any, notes: list[str], *, limit: int | None = None, keep: Kee
         parts = {name: _role(str(name)) for name in data}
         frames = [frame_of(data[name], notes, limit=limit, keep=keep).assign(split=parts[name]) for name in parts]
         return pd.concat(frames, ignore_index=True)
-    if _is(data, "torch.utils.data", "DataLoader"):
+    if _is(data, _TORCH, "DataLoader"):
         raise InputError("a DataLoader gives batches; give its dataset instead")
     if not hasattr(data, "__len__"):
         raise InputError("a stream may never end; give a dataset with a length, such as Dataset.from_list(examples)")
     if not len(data):
         raise InputError("the dataset is empty; give at least one example")
     check_size((len(data), 1), "the dataset")
-    columns = _stored(data, limit, notes) if _is(data, "datasets", "Dataset") else _fetched(data, limit, keep, notes)
+    columns = _stored(data, limit, notes) if _is(data, _HUB, "Dataset") else _fetched(data, limit, keep, notes)
     return _frame({name: cells for name, cells in columns.items() if name not in _TOKENS})
 
 
-def _is(data: object, module: str, *classes: str) -> bool:
-    return isinstance(data, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
+def _is(data: object, module: str, name: str) -> bool:
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
 def _role(split: str) -> str:
@@ -86,7 +89,7 @@ def _stored(data: Any, limit: int | None, notes: list[str]) -> Columns:
     arrays = {name: array for name in table.column_names if (array := _regular(table[name])) is not None}
     columns = dict(from_arrow(table.drop_columns(list(arrays))).items())
     for name, cells in columns.items():
-        if _is(data.features[name], "datasets", "ClassLabel"):
+        if _is(data.features[name], "datasets.features", "ClassLabel"):
             columns[name] = _named(cells, data.features[name].names)
         elif roles.is_label(name) and _hides_labels(cells):
             notes.append("Examples labelled -1 count as unlabeled; if -1 is a class, make the column a ClassLabel.")
@@ -123,11 +126,11 @@ def _named(labels: pd.Series, names: Any) -> pd.Series:
 def _fetched(data: Any, limit: int | None, keep: Keep | None, notes: list[str]) -> Columns:
     """A PyTorch dataset's examples, each fetched once, as columns."""
     rows = np.arange(len(data))
-    while type(data) is sys.modules["torch.utils.data"].Subset:
+    while type(data) is sys.modules[_TORCH].Subset:
         data, rows = data.dataset, np.asarray(data.indices)[rows]
 
     def records(most: int | None) -> Iterator[dict[str, Any]]:
-        if _is(data, "torch.utils.data", "IterableDataset"):
+        if _is(data, _TORCH, "IterableDataset"):
             examples: Iterator[Any] = islice(data, most)
         else:
             examples = map((data.samples if _lists_files(data) else data).__getitem__, rows[:most].tolist())

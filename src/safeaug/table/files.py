@@ -209,9 +209,9 @@ def _columns(body: Iterator[tuple[int, list[str]]], names: list[str], where: str
     width, numbers, long, batches = len(names), [], [], []
     # Joined files repeat their header, but a row 0,1 under the names 0,1 is data.
     header = None if all(map(str.isdecimal, names)) else names
-    while batch := list(islice(body, 1 + 1_000_000 // width)):
+    for first in body:
         cells: list[str] = []
-        for number, row in batch:
+        for number, row in chain([first], islice(body, 1_000_000 // width)):
             if len(row) != width:
                 long += [number] * any(map(str.strip, row[width:]))
                 row = (row + [""] * width)[:width]

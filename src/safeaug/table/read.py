@@ -44,7 +44,7 @@ def holds_rows(data: object) -> bool:
     inputs, _ = unpaired(data)
     if isinstance(inputs, pd.DataFrame):
         return not any(roles.holds_images(column) for _, column in inputs.items())
-    return isinstance(inputs, np.ndarray) and inputs.ndim == 2
+    return hasattr(inputs, "__array__") and getattr(inputs, "ndim", 0) == 2
 
 
 def locate(data: object, *, target: str | None = None, group: str | None = None, need_labels: bool = True) -> Sheet:
@@ -219,12 +219,14 @@ def open_table(data: Any, notes: list[str]) -> tuple[pd.DataFrame, str | None]:
 
 def as_frame(data: Any) -> pd.DataFrame:
     """Rows in memory, or one row, as a DataFrame whose index is their position."""
+    if hasattr(type(data), "detach"):
+        data = data.detach().cpu().numpy()
     if isinstance(data, Mapping | pd.Series):
         several = isinstance(data, Mapping) and all(map(pd.api.types.is_list_like, data.values()))
         data = data if several else [dict(data)]
     elif not isinstance(data, pd.DataFrame | np.ndarray | list | tuple):
         raise InputError(
-            f"cannot read rows from type {type(data).__name__}; give a table file, a DataFrame or an array"
+            f"cannot read rows from type {type(data).__name__}; give a table file, a pandas DataFrame or an array"
         )
     elif isinstance(data, np.ndarray):
         data = data[None] if data.ndim == 1 and data.dtype.names is None else data
