@@ -18,7 +18,7 @@ from torchvision.datasets import ImageFolder
 import safeaug
 from safeaug import InputError
 from safeaug.image.read import choose_format, decode, locate, locate_inputs
-from safeaug.jobs.modalities import modality_of
+from safeaug.jobs.recognising import modality_of
 from safeaug.table.labels import as_values
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 5, 7, 3), dtype=np.uint8)
@@ -196,7 +196,7 @@ def test_a_fit_on_datasets_of_vectors_is_the_fit_on_their_arrays(tmp_path):
 def test_reading_other_data_imports_neither_library():
     script = """
 import sys, numpy, pandas
-from safeaug.jobs.modalities import modality_of
+from safeaug.jobs.recognising import modality_of
 for data in [(numpy.zeros((2, 4, 4)), [0, 1]), pandas.DataFrame({"kg": [1, 2], "y": [0, 1]})]:
     modality_of(data).locate(data, None)
 assert not {"torch", "datasets"} & set(sys.modules)

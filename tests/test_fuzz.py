@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from safeaug import InputError, Policy, image, table, text
 from safeaug.image.read import choose_format, decode, locate
-from safeaug.jobs.modalities import TABLE, modality_of
+from safeaug.jobs.modalities import TABLE
+from safeaug.jobs.recognising import modality_of
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
 from safeaug.text.conll import read_conll, write_conll

@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes, load_wine
 
 from safeaug.core.errors import InputError
 from safeaug.image.read import pictures
-from safeaug.jobs.modalities import modality_of
+from safeaug.jobs.recognising import modality_of
 from safeaug.table import files
 from safeaug.table.read import holds_rows, locate, locate_inputs
 from safeaug.table.roles import names_image

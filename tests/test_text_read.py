@@ -7,7 +7,7 @@ import pytest
 from sentences import sentences
 
 from safeaug import InputError
-from safeaug.jobs.modalities import modality_of
+from safeaug.jobs.recognising import modality_of
 from safeaug.text import chain
 from safeaug.text.read import locate, locate_inputs
 from safeaug.text.relatives import near_duplicates, sources

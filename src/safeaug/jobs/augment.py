@@ -10,9 +10,10 @@ from typing import Any
 
 from safeaug.core.errors import InputError
 from safeaug.jobs import augment_images
-from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text, modality_of, policy_for
-from safeaug.jobs.options import PolicyOption, check_seed, find_policy, whole_number
+from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
+from safeaug.jobs.options import PolicyOption, check_seed, find_policy, policy_for, whole_number
 from safeaug.jobs.outputs import Place, check_new
+from safeaug.jobs.recognising import modality_of
 from safeaug.table.files import is_table
 from safeaug.text.recombination import Geca
 

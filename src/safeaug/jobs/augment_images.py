@@ -14,8 +14,8 @@ from safeaug.core.stream import allocate, chunks
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
 from safeaug.image.read.locating import COPIES_MARK
 from safeaug.image.read.pictures import is_image_name
-from safeaug.jobs.modalities import IMAGES, policy_for
-from safeaug.jobs.options import MAX_SIZE
+from safeaug.jobs.modalities import IMAGES
+from safeaug.jobs.options import MAX_SIZE, policy_for
 from safeaug.jobs.outputs import safe_name
 from safeaug.jobs.reading import nothing_found
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes

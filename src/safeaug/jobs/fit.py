@@ -9,7 +9,7 @@ from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
 from safeaug.jobs.job import Given, Job
-from safeaug.jobs.modalities import IMAGES, TABLE, modality_of
+from safeaug.jobs.modalities import IMAGES, TABLE
 from safeaug.jobs.options import (
     PolicyOption,
     check_ops,
@@ -20,6 +20,7 @@ from safeaug.jobs.options import (
     number,
 )
 from safeaug.jobs.outputs import Place, read_result
+from safeaug.jobs.recognising import modality_of
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
 from safeaug.jobs.sitting import carry_out

@@ -18,7 +18,8 @@ from safeaug.core.policy import Policy
 from safeaug.core.stream import chunks
 from safeaug.core.trial import Trial
 from safeaug.jobs import reading, word_sources
-from safeaug.jobs.modalities import IMAGES, Modality, Text, policy_for
+from safeaug.jobs.modalities import IMAGES, Modality, Text
+from safeaug.jobs.options import policy_for
 from safeaug.jobs.progress import Announce
 from safeaug.jobs.reading import Labeled
 from safeaug.jobs.settings import Settings

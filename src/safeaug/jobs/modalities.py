@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from os import PathLike
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from safeaug.core.errors import InputError
-from safeaug.core.policy import Policy, Stage
+from safeaug.core.policy import Policy
 from safeaug.core.trial import Trial
 from safeaug.image import PRESETS, read
 from safeaug.image.read.source import join
 from safeaug.image.trials import background, trials
-from safeaug.table.files import is_table, suffix
 
 
 class Images:
@@ -170,56 +166,3 @@ class Text(Table):
 
 Modality = Images | Table
 IMAGES, TABLE = Images(), Table()
-
-
-def modality_of(
-    data: Any, *, target: str | None = None, group: str | None = None, text: str | None = None, **words: Any
-) -> Modality:
-    """What kind of data this is. `text` names a column of texts, or is "none"; `words` are options of text policies."""
-    words = {name: value for name, value in words.items() if value is not None}
-    if text is not None and str(text).lower() != "none":
-        return Text(text, words)
-    found = _found(data, target, group, may_be_text=text is None)
-    if isinstance(found, Text):
-        return Text(None, words)
-    if words:
-        option = next(iter(words)).replace("_", "-")
-        raise InputError(f"--{option} is for text, and this is {found.name} data; leave it out, or use --text")
-    return found
-
-
-def _found(data: Any, target: str | None, group: str | None, may_be_text: bool) -> Modality:
-    if isinstance(data, str | PathLike) and not is_table(path := Path(data)):
-        from safeaug.text.conll import is_conll
-
-        return Text() if (suffix(path) == ".txt" or is_conll(path)) and not path.is_dir() else IMAGES
-    from safeaug.table.read import holds_rows, start
-    from safeaug.text.read import holds_texts
-
-    try:
-        data = start(data)
-    except InputError:
-        return IMAGES  # Its reader reports a damaged table in the same words, and a folder may be named like one.
-    if may_be_text and holds_texts(data, target, group):
-        return Text()
-    return TABLE if holds_rows(data) else IMAGES
-
-
-def policy_for(modality: Modality, inputs: Any, found: Policy | str) -> Policy:
-    """A policy, the name of one of the modality's presets, or a chain of ops, as a policy for such `inputs`."""
-    if isinstance(found, str) and found in modality.presets:
-        return modality.preset(found, inputs)
-    if isinstance(found, str):
-        steps = (replace(modality.trials(op)[0].step, probability=1.0) for op in found.split(","))
-        return replace(modality.preset("none", inputs), stages=(Stage.of(*steps),), name="chain")
-    if not isinstance(modality, Text):
-        return found
-    from safeaug.text import with_words
-
-    return with_words(found, **modality.words)
-
-
-def check_policy(modality: Modality, policy: Policy) -> Policy:
-    if policy.modality != modality.name:
-        raise InputError(f"the policy {policy} is for {policy.modality} data, and this is {modality.name} data")
-    return policy

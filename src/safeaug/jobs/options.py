@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from safeaug.core.errors import InputError, unknown
-from safeaug.core.policy import Policy
-from safeaug.jobs.modalities import TABLE, Modality, Text, check_policy
+from safeaug.core.policy import Policy, Stage
+from safeaug.jobs.modalities import TABLE, Modality, Text
 from safeaug.text import OPS as TEXT_OPS
 
 PolicyOption = str | PathLike[str] | Policy
@@ -70,6 +71,26 @@ def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
     if modality is TABLE and re.split("[:,]", str(policy).lower())[0] in {*Text().presets, *TEXT_OPS} - set(presets):
         raise InputError(f"{policy} is for text, and this was read as a table of values; use --text, or add a header")
     raise unknown("policy", str(policy), [*modality.presets, "a chain of ops", "a policy file", "a run folder"])
+
+
+def policy_for(modality: Modality, inputs: Any, found: Policy | str) -> Policy:
+    """A policy, the name of one of the modality's presets, or a chain of ops, as a policy for such `inputs`."""
+    if isinstance(found, str) and found in modality.presets:
+        return modality.preset(found, inputs)
+    if isinstance(found, str):
+        steps = (replace(modality.trials(op)[0].step, probability=1.0) for op in found.split(","))
+        return replace(modality.preset("none", inputs), stages=(Stage.of(*steps),), name="chain")
+    if not isinstance(modality, Text):
+        return found
+    from safeaug.text import with_words
+
+    return with_words(found, **modality.words)
+
+
+def check_policy(modality: Modality, policy: Policy) -> Policy:
+    if policy.modality != modality.name:
+        raise InputError(f"the policy {policy} is for {policy.modality} data, and this is {modality.name} data")
+    return policy
 
 
 def _chain(modality: Modality, text: str) -> str | None:

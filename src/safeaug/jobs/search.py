@@ -9,10 +9,11 @@ from safeaug.core.policy import Policy, Step
 from safeaug.core.team import team
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.methods import ADVERSARY, Search
-from safeaug.jobs.modalities import IMAGES, Modality, check_policy, modality_of
-from safeaug.jobs.options import check_ops, check_seed, check_size, data_name
+from safeaug.jobs.modalities import IMAGES, Modality
+from safeaug.jobs.options import check_ops, check_policy, check_seed, check_size, data_name
 from safeaug.jobs.outputs import SEARCH_STATE, Place, run_folder
 from safeaug.jobs.progress import progress_bar
+from safeaug.jobs.recognising import modality_of
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
 from safeaug.jobs.sitting import processes

@@ -18,7 +18,7 @@ from safeaug.core.team import team
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
 from safeaug.jobs.methods import ADVERSARY, Search
-from safeaug.jobs.modalities import policy_for
+from safeaug.jobs.options import policy_for
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.search_results import summary, write_search
 from safeaug.jobs.search_space import as_move, choose_space

@@ -2,7 +2,8 @@
 
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
-from safeaug.jobs.modalities import Text, policy_for
+from safeaug.jobs.modalities import Text
+from safeaug.jobs.options import policy_for
 from safeaug.text import check
 from safeaug.text.sources import NEEDS
 
