@@ -64,7 +64,7 @@ def stripes():
 def test_a_probe_fits_and_its_run_loads_without_the_encoders_folder(encoders, stripes, name):
     images, labels = stripes
     shutil.copytree(encoders / name, "encoder")
-    options = {"model": "linear:encoder", "policy": "crop_flip", "ops": "hflip,vflip", "budget": "1h"}
+    options = {"model": "linear:encoder", "policy": "crop_flip", "method": "xreg", "ops": "hflip,vflip", "budget": "1h"}
     run = safeaug.fit((images[:40], labels[:40]), unlabeled=images[40:80], test=(images[80:], labels[80:]), **options)
     shutil.rmtree("encoder")
     assert [one["verdict"] for one in run.verdicts][1] == "no_effect"

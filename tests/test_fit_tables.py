@@ -77,7 +77,7 @@ def test_classification_with_categories_missing_cells_and_hostile_names():
     page, html = Page(run.path), (run.path / "report.html").read_text()
     assert "<b>&" in page.text
     assert not any(tag in html for tag in ("<i>site", "<u>south"))
-    assert "These verdicts hold for the linear model" in html
+    assert "These verdicts hold for the kernel model" in html
     names = {"X": frame.drop(columns="target"), "y": frame.target, "new_rows": frame}
     exec("\n".join(code for code in page.code if "safeaug." in code), names)
     assert not names["X_more"].equals(names["X"])
@@ -162,7 +162,7 @@ def test_a_group_column_keeps_related_rows_from_vouching_for_each_other():
     frame.assign(Patient=[f"p{one}" for one in patients]).to_csv("data.csv", index=False)
     grouped = safeaug.fit("data.csv", group="patient", test="data.csv", ops="mix").result
     assert safeaug.fit(frame, ops="mix").result["estimate"]["error"] < 0.05 < 0.3 < grouped["estimate"]["error"]
-    assert "Patient" not in json.dumps(grouped["model"]["format"])
+    assert "Patient" not in json.dumps(grouped["model"]["format"]["columns"])
     assert any("120 test rows share a group" in note for note in grouped["notes"])
 
 
@@ -206,7 +206,8 @@ def test_a_sample_keeps_groups_whole_and_classes_in_proportion():
         ("fit data.csv --task ranking", "unknown task"),
         ("fit data.csv --model resnet18", "linear model"),
         ("fit data.csv --size 32", "for images"),
-        ("fit data.csv --method self_training", "is for networks"),
+        ("fit data.csv --method fixmatch", "is for networks"),
+        ("fit data.csv --method self_training", "needs classes"),
         ("fit data.csv --ops hflip", "unknown op"),
         ("fit data.csv --policy mirror.json", "is for image data"),
         ("fit data.csv --extra narrow.csv", "lack the columns"),

@@ -79,8 +79,9 @@ def test_self_training_equals_refitting_by_hand():
     spread, theta = problem.rows.var(0).sum(), ridge(problem.rows, problem.targets, None, 0.5)
     for _ in range(3):
         outputs = pool @ theta[:-1] + theta[-1]
-        guesses = softmax(8 * outputs / np.median(np.diff(np.sort(outputs))[:, -1]), axis=1)
-        theta = ridge(np.vstack([problem.rows, pool]), np.vstack([problem.targets, guesses]), None, spread)
+        guesses = softmax(6 * outputs / np.median(np.diff(np.sort(outputs))[:, -1]), axis=1)
+        weights = np.repeat([1, 0.2], [len(problem.rows), len(pool)])
+        theta = ridge(np.vstack([problem.rows, pool]), np.vstack([problem.targets, guesses]), weights, 0.3 * spread)
     assert np.allclose(students.self_train(problem, pool, 0.5)[0], theta)
 
 

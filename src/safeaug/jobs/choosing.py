@@ -9,14 +9,13 @@ import numpy as np
 from torch import nn
 
 from safeaug.core.dataset import Dataset
-from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy, Stage
 from safeaug.image.read import ImageFormat, decode
 from safeaug.image.read.source import source_of
 from safeaug.image.trials import trials
 from safeaug.jobs.job import Job
-from safeaug.jobs.learning import Learning, parse_model, trial_figures
+from safeaug.jobs.learning import Learning, default_encoder, parse_model, trial_figures
 from safeaug.jobs.probing import Probing
 from safeaug.jobs.reading import Labeled
 from safeaug.jobs.training import Training
@@ -29,18 +28,21 @@ from safeaug.train.hardware import find_device
 from safeaug.train.models import Architecture, Custom, Small
 from safeaug.train.pace import Pace
 from safeaug.train.pretrained import Frozen, Pretrained
-from safeaug.verdicts.exact import held_out_scores
+from safeaug.verdicts.exact import baseline_scores
 from safeaug.verdicts.scores import Scores, score
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 _SIDES = (112, 140, 168, 196, 224)
 _MOST_DECODED_BYTES = 1 << 30
 _AUDIT_VIEWS = 1500  # The fewest that make an audit worth having; beyond them, larger images are the better buy.
+_FIT_VIEWS = 400  # For a fit's audit, and as many for its pool. A fit gains far more from larger images.
+_FAIR_SIDE, _FAIR_LABELS = 168, 100  # Up to that side, size gains more than labels beyond so many a class.
 _TRIAL_SHARE = 0.08  # Of the time left, for each of the two.
 _TRIAL_LABELS = 200, 1000
 _TRIAL_STEPS = 100, 600
 _FULL_TRAINING = 0.7  # About what augmentation, a pool and the whole budget make of a short trial's Brier score.
 _NEGLIGIBLE = 0.01  # If both are nearly perfect, the encoder is the likelier to cope with new images.
+_CLEARLY_GOOD = 0.1  # About 6% error, which a small network does not reach on large images that it sees shrunk.
 
 
 def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
@@ -72,15 +74,7 @@ def choose_for_images(job: Job) -> tuple[Learning, dict[str, Any] | None]:
 
 def _auto(job: Job) -> tuple[Learning, dict[str, Any] | None]:
     """The default encoder against the built-in network, which also stands in when the encoder cannot be had."""
-    if job.journal.repeating and not job.journal.entries.get("encoder side"):
-        return _training(job, Small()), None
-    try:
-        pretrained = Pretrained.fetch(DEFAULT_ENCODER)
-    except InputError as error:
-        if job.journal.repeating:
-            raise
-        cause = str(error).splitlines()[0]
-        job.notes.append(f"Only the built-in network was tried, since no encoder was at hand ({cause:.200}).")
+    if (pretrained := default_encoder(job, lambda: Pretrained.fetch(DEFAULT_ENCODER), "the built-in network")) is None:
         return _training(job, Small()), None
     if not (side := _side(job, pretrained)):
         job.notes.append("Only the built-in network was tried, since the budget is too short for an encoder.")
@@ -100,14 +94,19 @@ def _side(job: Job, pretrained: Pretrained, *, audit: bool = True) -> int:
         timed = Frozen.fitting(pretrained, _SIDES[0])
         per_pixel = Encoder(timed, find_device(job.device)).seconds_each / prod(timed.size)
         labels, tested, extra = (len(part or ()) for part in (job.labeled_part, job.test_part, job.extra_part))
-        work = labels + tested + min(extra, _AUDIT_VIEWS) + audit * min(_AUDIT_VIEWS, labels * len(job.trials))
+        views = audit * min(_FIT_VIEWS if job.given.scoring else _AUDIT_VIEWS, labels * len(job.trials))
+        rest = tested + min(extra, _AUDIT_VIEWS) + views + min(_FIT_VIEWS, sum(map(len, job.pool_parts)))
+        enough = min(labels, _FAIR_LABELS * len(set(job.labeled_part.labels)))
         sides = _sides(job, pretrained)
 
         def fits(side: int, images: int) -> bool:
             return images * per_pixel * prod(Frozen.fitting(pretrained, side).size) < 0.75 * job.clock.left
 
         ample = [
-            side for side in sides if fits(side, work) and 3 * side**2 * (labels + tested + extra) < _MOST_DECODED_BYTES
+            side
+            for side in sides
+            if fits(side, rest + (labels if side > _FAIR_SIDE else enough))
+            and 3 * side**2 * (labels + tested + extra) < _MOST_DECODED_BYTES
         ]
         return max(ample, default=sides[0] * int(fits(sides[0], 2 * min(labels, _TRIAL_LABELS[0]) + tested)))
 
@@ -137,7 +136,7 @@ def _network(job: Job, architecture: Architecture, labeled: Labeled) -> Network:
 
 
 def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) -> tuple[Learning, dict[str, Any]]:
-    """Give the probe and the network a short trial each, and keep the one whose held-out loss promises more."""
+    """Give the probe a short trial, and the network too if it has a chance. Keep the one that promises more."""
     network, shrunk = _network(job, rival, labeled), _shrunk(labeled, job.settings.size or rival.longest)
 
     def trial() -> dict[str, Any]:
@@ -145,10 +144,13 @@ def _weigh(job: Job, labeled: Labeled, encoder: Encoder, rival: Architecture) ->
         fewest, most = _TRIAL_LABELS
         labels = int(np.clip(_TRIAL_SHARE * job.clock.left / encoder.seconds_each, fewest, most))
         probe = Probe(encoder, labeled.data.smaller_task(labels, derive(job.settings.seed, 40)))
-        ours, theirs = held_out_scores(probe, probe.anchor.fit), _pilot(job, network, shrunk)
+        ours = baseline_scores(probe)
+        figures = {"probe": trial_figures(encoder.name, ours)}
+        if ours.loss.mean() < (_NEGLIGIBLE if shrunk is labeled else _CLEARLY_GOOD):
+            return {"chosen": "probe", **figures}
+        theirs = _pilot(job, network, shrunk)
         wins = ours.loss.mean() < _FULL_TRAINING * theirs.loss.mean() + _NEGLIGIBLE
-        figures = {"probe": trial_figures(encoder.name, ours), "network": trial_figures(network.name, theirs)}
-        return {"chosen": "probe" if wins else "network", **figures}
+        return {"chosen": "probe" if wins else "network", **figures, "network": trial_figures(network.name, theirs)}
 
     evidence = job.journal.decide("learner", trial)
     if evidence["chosen"] == "probe":

@@ -10,11 +10,11 @@ from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.jobs import reading
 from safeaug.jobs.job import Inputs, Job
-from safeaug.jobs.learning import Learning, parse_model, trial_figures
+from safeaug.jobs.learning import Learning, default_encoder, parse_model, trial_figures
 from safeaug.jobs.probing import LABELS_SHARE, Probing
 from safeaug.learners.probe import Features, Probe
 from safeaug.learners.texts import Tfidf
-from safeaug.verdicts.exact import held_out_scores
+from safeaug.verdicts.exact import baseline_scores
 from safeaug.verdicts.intervals import HINT, compare
 
 if TYPE_CHECKING:  # torch is slow to import, and TF-IDF does without it.
@@ -57,14 +57,7 @@ def _auto(job: Job, inputs: Inputs) -> tuple[Learning, dict[str, Any] | None]:
 
     data, notes = inputs.labeled.data, job.notes
     tfidf = Tfidf.of(data)
-    if job.journal.repeating and "learner" not in job.journal.entries:
-        return Probing(job, inputs, tfidf), None
-    try:
-        model = TextModel.fetch(DEFAULT_ENCODER)
-    except InputError as error:
-        if job.journal.repeating:
-            raise
-        notes.append(f"Only TF-IDF was tried, since no encoder was at hand ({str(error).splitlines()[0]:.200}).")
+    if (model := default_encoder(job, lambda: TextModel.fetch(DEFAULT_ENCODER), "TF-IDF")) is None:
         return Probing(job, inputs, tfidf), None
     job.announce("Weighing an encoder against TF-IDF")
     before = len(notes)
@@ -91,7 +84,7 @@ def _weigh(job: Job, inputs: Inputs, encoder: Features, tfidf: Features) -> dict
     few = data.smaller_task(int(min(_TRIAL_LABELS, affordable / 2)), seed)
     fair = len(data) < 2 * affordable
     probes = Probe(encoder, few), Probe(tfidf, few if fair else _scaled(data, few, len(data) / affordable, seed))
-    ours, theirs = (held_out_scores(probe, probe.anchor.fit) for probe in probes)
+    ours, theirs = (baseline_scores(probe) for probe in probes)
     # Few labels tell little, and the encoder is usually far ahead.
     loses = compare(ours, theirs, few.groups).lean > HINT if fair else ours.loss.mean() > theirs.loss.mean()
     figures = {"encoder": trial_figures(encoder.name, ours), "tfidf": trial_figures(tfidf.name, theirs)}

@@ -1,16 +1,19 @@
 """What `fit` and `audit` ask of a way of learning, and the choice of one."""
 
+from collections.abc import Callable
+from functools import cache
 from os import PathLike
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from safeaug.core.budget import Clock
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
-from safeaug.jobs import reading
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.modalities import TABLE, Text
 from safeaug.verdicts.scores import Scores
 from safeaug.verdicts.verdict import Audit
+
+T = TypeVar("T")
 
 
 class Trained(NamedTuple):
@@ -43,19 +46,13 @@ def choose_learning(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         from safeaug.jobs.choosing_text import choose_for_texts
 
         return choose_for_texts(job)
-    if job.modality is not TABLE:
-        from safeaug.jobs.choosing import choose_for_images  # This imports torch, which the budget has to cover.
+    if job.modality is TABLE:
+        from safeaug.jobs.choosing_table import choose_for_table
 
-        return choose_for_images(job)
-    from safeaug.jobs.probing import Probing
-    from safeaug.learners.columns import Columns
+        return choose_for_table(job)
+    from safeaug.jobs.choosing import choose_for_images  # This imports torch, which the budget has to cover.
 
-    if str(job.settings.model).lower() not in ("auto", "small", "linear"):
-        raise InputError(f"a table is fitted by a linear model, not {job.settings.model!s:.80}; leave out --model")
-    if job.settings.size is not None:
-        raise InputError("--size is for images, and this is a table; leave it out")
-    labeled = reading.read_rows(job.found, job.settings.task, job.notes)
-    return Probing(job, job.read_rest(labeled), Columns(labeled.format)), None
+    return choose_for_images(job)
 
 
 def parse_model(model: str) -> tuple[str, str]:
@@ -68,6 +65,23 @@ def parse_model(model: str) -> tuple[str, str]:
     if way.lower() in ("linear", "finetune") or model.lower() in ("auto", "small"):
         return way.lower(), name
     return "auto", model
+
+
+def default_encoder(job: Job, fetch: Callable[[], T], otherwise: str) -> T | None:
+    """What `fetch` gives; or None, with a note that only `otherwise` was tried. A repeat takes the same course."""
+    fetched = cache(fetch)
+
+    def obstacle() -> str | None:
+        try:
+            fetched()
+        except InputError as error:
+            return str(error).splitlines()[0][:200]
+        return None
+
+    if cause := job.journal.decide("no encoder", obstacle):
+        job.notes.append(f"Only {otherwise} was tried, since no encoder was at hand ({cause}).")
+        return None
+    return fetched()
 
 
 def trial_figures(name: str, scores: Scores) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from safeaug.core.policy import Policy
 from safeaug.jobs import shipping, summaries
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
+from safeaug.jobs.probe_pool import ProbePool
 from safeaug.jobs.weights import serialise
 from safeaug.learners.probe import Features, Probe
 from safeaug.linear.paths import predict
@@ -33,9 +34,7 @@ _AUDIT_SHARE = 0.7
 _EXTRA_SHARE = 0.5  # Of the audit's time.
 _SLACK = 1.25
 _SCORED = 4096
-_POOL_ROWS_PER_FEATURE = 20  # More would hardly change their moment.
-_MOST_TAUGHT = 10_000
-_TAUGHT_SHARE, _STUDENT_SHARE = 0.3, 0.05  # Of the time: for the features of the pool, and for self-training on them.
+_POOL_SHARE = 0.4  # For self-training, of the time that the labels, the test data and any tuning leave.
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,10 @@ class Probing:
     tuning: "Tuning | None" = None
 
     def __post_init__(self) -> None:
-        if self.job.settings.method == "self_training" and self._is_text and not self.inputs.labeled.data.classes:
+        self_training = self.job.settings.needs_network == "--method self_training"
+        if self_training and not self.inputs.labeled.data.classes:
             raise InputError("self-training needs classes, and the target is a number; leave out --method")
-        if (option := self.job.settings.needs_network) and not (self._is_text and option == "--method self_training"):
+        if (option := self.job.settings.needs_network) and not self_training:
             raise InputError(f"{option} is for networks, and this is a linear model; leave it out")
 
     def audit(self, clock: Clock, data: Dataset | None = None) -> tuple[Audit, Policy]:
@@ -73,66 +73,59 @@ class Probing:
         return found._replace(verdicts=verdicts + found.verdicts), choose_for_probe(found.ops, blank)
 
     def fit(self) -> Trained:
-        job, (labeled, _, test, _) = self.job, self.inputs
+        job, labeled, unlabeled = self.job, self.inputs.labeled, ProbePool(self.job, self.inputs, self.features)
         tuning = self.tuning if self.tuning and self.tuning.epochs else None
-        pool = self._read_pool(tuning is not None)
+        probe, reserve = self._probe, self._reserve + (tuning.seconds(tuning.epochs) if tuning else 0)
+        pool = unlabeled.read(_POOL_SHARE * job.work_clock(reserve).seconds)
         job.check_fingerprint(self.inputs, pool)
-        probe = self._probe
-        reserve = self._reserve + (tuning.seconds(tuning.epochs) if tuning else 0)
-        if self._self_trains:
-            reserve += _SLACK * self.features.seconds_each * job.pool_size + _STUDENT_SHARE * job.clock.seconds
+        reserve += _SLACK * unlabeled.seconds
         before, work = job.clock.used + reserve, job.work_clock(reserve)
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
             policy = job.policy(labeled, job.settings.policy)
         mixing = found.mixing if job.settings.policy == "auto" and job.settings.method == "auto" else None
         augments = [policy] * any(policy.steps()) + ([mixing.augmentation(policy, always=True)] if mixing else [])
-        needed = bool(augments) or (found.extra is not None and found.extra.may_help) or self._self_trains
-        pool = self._if_needed(pool, needed)
 
         job.announce("Fitting with the augmented copies")
-        pool_features = None if pool is None else self.features(pool)
         copies, foreign = self._extra_rows(probe, augments, found, work)
-        parts = [part for part in (copies, foreign) if part is not None]
-        extra = Extra.join(parts) if parts else None
-        chosen = shipping.blended(probe, extra, pool_features, job.settings)
-        if self._self_trains and pool is not None:
-            job.announce("Self-training on the unlabeled texts")
-            chosen = shipping.self_trained(probe, chosen, extra, pool_features, job.settings, job.notes)
-        final, fit, check, shipped, augmented = tuning.challenge(probe, chosen) if tuning else chosen
-        used = [len(part.targets) if part is not None and augmented else 0 for part in (copies, foreign)]
+        extra = Extra.join(parts) if (parts := [part for part in (copies, foreign) if part is not None]) else None
+        rows, about_pool = unlabeled.rows(probe, pool, extra is not None)
+        chosen = shipping.blended(probe, extra, rows, job.settings)
+        if unlabeled.teaches and rows is not None:
+            chosen = shipping.self_trained(probe, chosen, extra, rows, job)
+        chosen = tuning.challenge(probe, chosen) if tuning else chosen
 
         job.announce("Scoring, and writing the report")
-        fits = (final, fit), (probe, probe.anchor.fit)
-        models = [(one, one.calibrated(its)[0]) for one, its in fits]
-        ours, theirs = (exact.held_out_scores(*one).error for one in fits)
-        result: dict[str, Any] = {
-            "shipped": shipped,
-            **summaries.audit_summary(found, before=before, share=_AUDIT_SHARE),
-            "estimate": summaries.errors(ours, probe.scored, theirs, probe.importance),
-            **({} if test is None else {"test": _test(test, models)}),
-            "check": check,
-            "training": {"labels": len(probe.data), "copies": used[0], "extra": used[1], "shares": fit.shares},
-            "model": {"name": self.features.name, "architecture": final.features.describe(), "temperature": 1.0},
-        }
-        if shipped in ("self_training", "tuning") or isinstance(probe.anchor, IterativeAnchor):
-            result["training"]["left_out"] = "together" if isinstance(probe.anchor, IterativeAnchor) else "in folds"
+        used = [len(part.targets) if part is not None and chosen.augmented else 0 for part in (copies, foreign)]
+        theta = chosen.probe.calibrated(chosen.fit)[0]
+        result = {"shipped": chosen.name, **summaries.audit_summary(found, before=before, share=_AUDIT_SHARE)}
+        result |= self._figures(chosen, theta) | ({} if about_pool is None else {"pool": about_pool})
+        result["training"] |= {"copies": used[0], "extra": used[1]}
         if mixing and used[0]:
             result["training"]["mixing"] = mixing.op.name
-        if missed := [row["class"] for row in result["estimate"]["per_class"] if row["error"] == 1]:
-            job.notes.append(f"Once left out, no example of these classes was recognised: {listing(missed)}.")
         kept = policy if used[0] else job.policy(labeled)
-        return Trained(result, kept, serialise(final.features.state(models[0][1]), labeled.fingerprints))
+        return Trained(result, kept, serialise(chosen.probe.features.state(theta), labeled.fingerprints))
 
-    @property
-    def _is_text(self) -> bool:
-        return self.job.modality.name == "text"
-
-    @property
-    def _self_trains(self) -> bool:
-        job = self.job
-        wanted = job.settings.method in ("auto", "self_training") and bool(job.pool_parts)
-        return wanted and self._is_text and bool(self.inputs.labeled.data.classes)
+    def _figures(self, chosen: shipping.Chosen, theta: np.ndarray) -> dict[str, Any]:
+        """What a result says of the shipped model, whose coefficients are `theta`."""
+        probe, test = self._probe, self.inputs.test
+        ours, theirs = exact.held_out_scores(chosen.probe, chosen.fit), exact.baseline_scores(probe)
+        estimate = summaries.errors(ours.error, probe.scored, theirs.error, probe.importance)
+        if missed := [row["class"] for row in estimate["per_class"] if row["error"] == 1]:
+            self.job.notes.append(f"Once left out, no example of these classes was recognised: {listing(missed)}.")
+        training: dict[str, Any] = {"labels": len(probe.data), "shares": chosen.fit.shares}
+        if isinstance(probe.anchor, IterativeAnchor):
+            training["left_out"] = "together"
+        elif chosen.fit.shares.keys() & {"self_training", "tuning"}:
+            training["left_out"] = "in folds"
+        models = [(chosen.probe, theta), (probe, probe.calibrated(probe.anchor.fit)[0])]
+        return {
+            "estimate": estimate,
+            **({} if test is None else {"test": _test(test, models)}),
+            "check": chosen.check,
+            "training": training,
+            "model": {"name": self.features.name, "architecture": chosen.probe.features.describe(), "temperature": 1.0},
+        }
 
     @property
     def _reserve(self) -> float:
@@ -150,29 +143,6 @@ class Probing:
         if len(sample) < len(data):
             job.notes.append(f"Time allowed a random {len(sample):,} of the {len(data):,} labels; raise --budget.")
         return Probe(self.features, sample)
-
-    def _read_pool(self, tuning: bool) -> np.ndarray | None:
-        if self.job.settings.method == "plain":
-            return None
-        if self._self_trains:
-            return self.job.read_pool(
-                self.inputs, self.features.seconds_each, _MOST_TAUGHT, _TAUGHT_SHARE / (1 + tuning / 2)
-            )
-        most = max(1000, _POOL_ROWS_PER_FEATURE * self.features.width)
-        return self.job.read_pool(
-            self.inputs, self.features.seconds_each, min(most, _MOST_TAUGHT) if self._is_text else most
-        )
-
-    def _if_needed(self, pool: np.ndarray | None, needed: bool) -> np.ndarray | None:
-        job, noun, plain = self.job, self.job.modality.noun, self.job.settings.method == "plain"
-        if job.pool_parts and (plain or not needed):
-            cause = "the method is 'plain'" if plain else "there was no augmentation for them to restrain"
-            job.notes.append(f"The unlabeled {noun} went unused, since {cause}.")
-        elif pool is None and job.settings.method == "self_training":
-            job.notes.append(f"Self-training was not used, since it needs unlabeled {noun} (--unlabeled).")
-        elif pool is None and needed and not plain:
-            job.notes.append(f"X-regularization was not used, since it needs unlabeled {noun} (--unlabeled).")
-        return pool if needed else None
 
     def _affordable_rows(self, name: str, probe: Probe, clock: Clock) -> int:
         """How many more rows can get their features, and be fitted, in time."""
@@ -193,10 +163,8 @@ class Probing:
             if wanted < len(extra.data):
                 job.notes.append(f"Time allowed a random {wanted:,} of the {len(extra.data):,} extra examples.")
         if augments:
-            count, share = (
-                min(most // (1 + (foreign is not None)), 2 * features.most_views * len(probe.data)),
-                job.settings.clean_weight or 0.5,
-            )
+            useful = min(2 * features.most_views * len(probe.data), max(features.most_copies, len(probe.data)))
+            count, share = min(most // (1 + (foreign is not None)), useful), job.settings.clean_weight or 0.5
             share = 1 / (1 + (1 - share) / share / len(augments))  # They divide the copies' weight between them.
             seed = derive(job.settings.seed, 32)
             parts = [probe.copies(one, count // len(augments), seed=seed, clean_weight=share) for one in augments]

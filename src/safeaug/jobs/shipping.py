@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 from scipy import sparse
 
 from safeaug.jobs import summaries
+from safeaug.jobs.job import Job
 from safeaug.jobs.settings import Settings
 from safeaug.learners.probe import Probe
 from safeaug.linear.blending import METHODS, Fit
@@ -40,21 +41,26 @@ def blended(probe: Probe, extra: Extra | None, pool: Any, settings: Settings) ->
     return Chosen(probe, fit, check, name, True)
 
 
-def self_trained(
-    probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, settings: Settings, notes: list[str]
-) -> Chosen:
-    """A student, or `rival` if the evidence is against it. It takes the `extra` rows as far as `rival` does plainly.
+def self_trained(probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, job: Job) -> Chosen:
+    """The mean of `rival` and a student, or `rival` if the evidence is against that.
 
-    Classes form clusters among an encoder's vectors, so there a student gets the benefit of the doubt. Among sparse
-    counts they hardly do.
+    The student takes the `extra` rows as far as `rival` does plainly. Alone it gains no more than the mean does, and
+    loses three times as much to a skewed pool. Classes form clusters among dense features, so there the mean gets the
+    benefit of the doubt. Among sparse counts they hardly do.
     """
+    examples = f"unlabeled {job.modality.noun}"
+    job.announce(f"Self-training on the {examples}")
     share = rival.fit.shares.get("plain", 0)
     extra = extra._replace(weights=share * extra.weights) if extra and share >= _LEAST_SHARE else None
-    student, limit = probe.anchor.self_trained(extra, pool), -HINT if sparse.issparse(pool) else HINT
-    if settings.method == "auto" and exact.against(probe, student, rival.fit).lean > limit:
-        notes.append("Self-training on the unlabeled texts did not do better on held-out labels, so it was dropped.")
+    ours, theirs = probe.anchor.self_trained(extra, pool), rival.fit
+    shares = {name: share / 2 for name, share in (theirs.shares | ours.shares).items()}
+    mean = Fit((ours.theta + theirs.theta) / 2, (ours.held_out + theirs.held_out) / 2, shares)
+    limit = -HINT if sparse.issparse(pool) else HINT
+    if job.settings.method == "auto" and exact.against(probe, mean, theirs).lean > limit:
+        job.notes.append(f"Self-training on the {examples} did not do better on held-out labels, so it was dropped.")
         return rival
-    return Chosen(probe, student, checked(probe, student, "self_training"), "self_training", bool(extra))
+    name = f"{rival.name}+self_training" if rival.augmented else "self_training"
+    return Chosen(probe, mean, checked(probe, mean, name), name, rival.augmented)
 
 
 def checked(probe: Probe, fit: Fit, name: str) -> dict[str, Any]:
@@ -62,4 +68,4 @@ def checked(probe: Probe, fit: Fit, name: str) -> dict[str, Any]:
 
 
 def _changes(probe: Probe, fit: Fit) -> dict[str, Any]:
-    return summaries.changes(exact.against_anchor(probe, fit), exact.metric(probe.data))
+    return summaries.changes(exact.against(probe, fit, probe.anchor.fit), exact.metric(probe.data))

@@ -13,11 +13,12 @@ from safeaug.image.mixing import Mixing, Partners
 from safeaug.learners.embedding import Embedding
 from safeaug.learners.network import head_state, state_of
 from safeaug.learners.probe import copies_in_a_second
+from safeaug.linear.relatives import directions
 from safeaug.train.pretrained import Frozen
 
 
 class Encoder:
-    most_views = 4
+    most_views, flexible = 4, False
 
     def __init__(self, architecture: Frozen, device: torch.device) -> None:
         self.architecture, self.name = architecture, architecture.name
@@ -35,6 +36,9 @@ class Encoder:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return self._embed(inputs).astype(np.float64)
+
+    def places(self, inputs: np.ndarray) -> np.ndarray:
+        return directions(self(inputs))
 
     def augment(
         self, data: Dataset, policy: Policy | Mixing, rows: np.ndarray, seed: int, view: int

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from safeaug.core.budget import Clock
-from safeaug.core.dataset import Dataset, Foreign, are_texts
+from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.keys import derive
 from safeaug.core.op import Mixer
 from safeaug.core.policy import Policy
@@ -22,7 +22,7 @@ _DRAWS_PER_COPY = 4
 
 
 class Features(Protocol):
-    """What a probe is linear in: a table's columns, a frozen encoder's outputs, or TF-IDF."""
+    """What a probe is linear in: a table's columns or a kernel on them, a frozen encoder's outputs, or TF-IDF."""
 
     @property
     def name(self) -> str:
@@ -43,8 +43,15 @@ class Features(Protocol):
     def most_copies(self) -> int:
         """How many copies in all can be fitted in about a second."""
 
+    @property
+    def flexible(self) -> bool:
+        """See `Problem.flexible`."""
+
     def __call__(self, inputs: np.ndarray) -> Any:
         """(n, d) float64 features, dense or sparse."""
+
+    def places(self, inputs: np.ndarray) -> Any:
+        """Points whose distances say how alike examples are. A kernel would favour its landmarks, so it has no part."""
 
     def augment(self, data: Dataset, policy: Any, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         """A copy of the inputs at `rows`, and the sparse (rows, n) proportions in which it mixes the examples."""
@@ -75,7 +82,7 @@ class Probe:
             groups=data.groups,
             classes=classes,
             together=many,
-            flexible=are_texts(data.inputs),
+            flexible=features.flexible,
         )
         stopwatch = Clock(0)
         self.anchor = (IterativeAnchor if many else ExactAnchor if sparse.issparse(rows) else Anchor)(self._problem)
@@ -113,10 +120,12 @@ class Probe:
         kept = np.sort(np.random.default_rng(seed).permutation(extra.beside(self.data))[:most])
         if not len(kept):
             return None
-        data, problem = extra.data[kept], self._problem
+        data, places = extra.data[kept], self.features.places
         rows, pick = self.features(data.inputs), sparse.eye_array(len(extra.data), format="csr")
         known = pick[kept] @ pick[extra.rows].T @ same_value(extra.ties, self.data.groups)
-        alike = find_sources(problem.rows, self.data.labels, rows, data.labels, problem.scored)
+        alike = find_sources(
+            places(self.data.inputs), self.data.labels, places(data.inputs), data.labels, self._problem.scored
+        )
         return Extra(rows, self._targets(data), np.ones(len(data)), sparse.csr_array(known + alike))
 
     def calibrated(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from safeaug.learners.embedding import Embedding
 from safeaug.learners.network import head_state, state_of
 from safeaug.learners.probe import copies_in_a_second
 from safeaug.learners.texts import edited
+from safeaug.linear.relatives import directions
 from safeaug.train.kernel import Kernel
 from safeaug.train.objective import Examples
 from safeaug.train.sentences import TextModel, probe_network
@@ -23,7 +24,7 @@ MOST_LANDMARKS = 1300
 class SentenceEncoder:
     """`embed` runs the body of `model`. The kernel's `landmarks` are labelled texts, whose labels it never sees."""
 
-    most_views = 4
+    most_views, flexible = 4, True
 
     def __init__(self, model: TextModel, embed: Embedding, landmarks: np.ndarray) -> None:
         self.name, self._model, self._embed = f"kernel probe on {model.name}", model, embed
@@ -40,6 +41,9 @@ class SentenceEncoder:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return self._kernel(torch.from_numpy(self._embed(inputs))).double().numpy()
+
+    def places(self, inputs: np.ndarray) -> np.ndarray:
+        return directions(self._embed(inputs).astype(np.float64))
 
     def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         return edited(data, policy, rows, seed, view, cased=self._model.body.cased)

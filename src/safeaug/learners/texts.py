@@ -20,6 +20,7 @@ class Tfidf:
     name: str = "linear model on TF-IDF"
     most_views: int = 2
     most_copies: int = 1000
+    flexible: bool = True
 
     @classmethod
     def of(cls, data: Dataset) -> "Tfidf":
@@ -32,6 +33,8 @@ class Tfidf:
 
     def __call__(self, inputs: np.ndarray) -> Any:
         return self.ngrams(inputs.tolist())
+
+    places = __call__
 
     def augment(self, data: Dataset, policy: Policy, rows: np.ndarray, seed: int, view: int) -> tuple[np.ndarray, Any]:
         return edited(data, policy, rows, seed, view, cased=False)

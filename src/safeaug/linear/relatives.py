@@ -26,6 +26,11 @@ def connected(*labelings: np.ndarray) -> np.ndarray:
     return connected_components(sparse.coo_array((np.ones(len(edges[0])), edges), shape=(count, count)), False)[1]
 
 
+def directions(features: np.ndarray) -> np.ndarray:
+    """Rows of unit length. Unfamiliar inputs excite a network little, which would bring them close to everything."""
+    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+
+
 def repeats_by_chance(rows: np.ndarray) -> bool:
     """Whether the columns take so few values that two equal rows need not be copies of one example."""
     chance = float(len(rows))

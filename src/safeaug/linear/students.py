@@ -17,21 +17,24 @@ Solve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From targets, and the rows to do without, to ridge coefficients."""
 
 _ROUNDS = 3
-_SHARPNESS = 8  # The gap in logits between the two likeliest classes of the median unlabeled row.
-_STUDENT_PENALTY = 1.0  # Of a row's mean squared distance from the centre.
+_SHARPNESS = 6  # The gap in logits between the two likeliest classes of the median unlabeled row.
+_POOL_WEIGHT = 0.2  # Of a labelled row's. With more, a small pool's wrong guesses drown the labels.
+_STUDENT_PENALTY = 0.3  # Of a row's mean squared distance from the centre.
 _FOLDS = 5, 20
 
 
 def direct(rows: np.ndarray, weights: np.ndarray, penalty: float) -> Solve:
-    """One factorisation serves all targets, and Woodbury's identity takes rows out of it."""
+    """One factorisation serves all targets, and Woodbury's identity takes a few rows out of it."""
     root = np.sqrt(weights)[:, None]
     design = root * np.hstack([rows, np.ones_like(root)])
     gram = design.T @ design + np.diag(np.append(np.full(rows.shape[1], penalty), 0))
-    factor = cho_factor(gram, overwrite_a=True, check_finite=False)
+    factor = cho_factor(gram, check_finite=False)
 
     def solve(targets: np.ndarray, without: np.ndarray) -> np.ndarray:
         targets, dropped = root * targets, design[without]
         targets[without] = 0
+        if len(without) > len(gram):
+            return np.linalg.solve(gram - dropped.T @ dropped, design.T @ targets)
         both = cho_solve(factor, np.hstack([design.T @ targets, dropped.T]), check_finite=False)
         theta, pull = np.hsplit(both, [targets.shape[1]])
         return theta + pull @ np.linalg.solve(np.eye(len(without)) - dropped @ pull, dropped @ theta)
@@ -49,10 +52,11 @@ def self_train(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The last student's coefficients, and its held-out predictions for the scored rows.
 
-    The first teacher is ridge on `problem` at `penalty`. An unlabeled row weighs as much as a labelled one.
+    The first teacher is ridge on `problem` at `penalty`.
     """
     assert problem.classes is not None
-    weights, own = np.append(problem.weights, np.ones(unlabeled.shape[0])), problem.rows[: problem.standard]
+    weights = np.append(problem.weights, np.full(unlabeled.shape[0], _POOL_WEIGHT))
+    own = problem.rows[: problem.standard]
     spread = max(float((own * own).sum() / problem.standard - np.square(own.mean(0)).sum()), 1e-12)
     # A heavy penalty leaves little but the intercept, and every guess would go to the commonest class.
     teacher = solver(problem.rows, problem.weights, float(np.clip(penalty, 1e-3 * spread, spread)))

@@ -1,6 +1,8 @@
 """A probe's audit: each op's copies join the labels, and every label is scored by a fit that did without it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from safeaug.verdicts.verdict import Audit, Verdict
 
 _FEWEST_LABELS, _MOST_LABELS = 200, 20_000  # With fewer, more ops would be reached but none would get a verdict.
 _SLACK = 1.2
+_DRAWS = 3
 
 
 def metric(data: Dataset) -> str:
@@ -29,20 +32,23 @@ def held_out_scores(probe: Probe, fit: Fit) -> Scores:
     return score(probe.calibrated(fit)[1], probe.scored.labels, 1)
 
 
-def against_anchor(probe: Probe, fit: Fit) -> Comparison:
-    return against(probe, fit, probe.anchor.fit)
+def baseline_scores(probe: Probe) -> Scores:
+    return held_out_scores(probe, probe.anchor.fit)
+
+
+def compared(data: Dataset, ours: Scores, theirs: Scores, runs: np.ndarray | None = None) -> Comparison:
+    return compare(ours, theirs, data.groups, runs, squared=not data.classes)
 
 
 def against(probe: Probe, fit: Fit, control: Fit) -> Comparison:
-    ours, theirs = (Scores(*probe.importance * np.stack(held_out_scores(probe, one))) for one in (fit, control))
-    return compare(ours, theirs, probe.scored.groups, squared=not probe.data.classes)
+    return compared(probe.scored, *(Scores(*_weighted(probe, one)) for one in (fit, control)))
 
 
 def judge(probe: Probe, trial: Trial, rows: Extra | None) -> Verdict:
-    """The verdict on plain training with the `rows` that `trial` gave."""
+    """The verdict on plain training with `rows`, which no chance had a part in."""
     if rows is None:
         return Verdict.no_effect(trial)
-    comparison = against_anchor(probe, probe.anchor.plain(rows))
+    comparison = against(probe, probe.anchor.plain(rows), probe.anchor.fit)
     return Verdict(trial, comparison.verdict, comparison)
 
 
@@ -59,24 +65,51 @@ def audit(
 ) -> Audit:
     """As `verdicts.audit.audit`. The labels are a sample where the time does not allow a copy of each for every op."""
     seconds = clock.left / _SLACK / (len(trials) + 1)
-    copies = min(features.most_copies, seconds / max(features.seconds_each, 1e-9))
-    labels = journal.decide("audit labels", lambda: min(len(data), int(np.clip(copies, _FEWEST_LABELS, _MOST_LABELS))))
+    in_time = seconds / max(features.seconds_each, 1e-9)
+    most = int(np.clip(min(in_time, features.most_copies), _FEWEST_LABELS, _MOST_LABELS))
+    labels = journal.decide("audit labels", lambda: min(len(data), most))
     probe = Probe(features, data.smaller_task(labels, derive(seed, 0)))
-    copies = min(copies, probe.copies_within(seconds))
+    copies = min(in_time / _DRAWS, probe.copies_within(seconds / _DRAWS))
+    draws = journal.decide("audit draws", lambda: _DRAWS if copies >= labels else 1)
+    copies = min(copies, features.most_copies)
     views = journal.decide("audit views", lambda: int(np.clip(copies // labels, 1, features.most_views)))
-    control, stopwatch, verdicts = held_out_scores(probe, probe.anchor.fit), Clock(0), list[Verdict]()
-    each = features.seconds_each * views * len(probe.data)
-    most = journal.recall("audit arms") if journal.repeating else len(trials)
-    for trial in trials[:most]:
-        if not journal.repeating and clock.left < each:
+
+    def arm(trial: Trial) -> np.ndarray:
+        """(draws, 2, scored) scores, or none if the op changes nothing."""
+        policy, count = trial.augmentation(blank, always=True), views * len(probe.data)
+        if (first := probe.copies(policy, count, seed=derive(seed, 2))) is None:
+            return np.empty(0)
+        others = (probe.copies(policy, count, seed=derive(seed, 3 + draw)) for draw in range(draws - 1))
+        fits = (probe.anchor.plain(rows) if rows else probe.anchor.fit for rows in chain([first], others))
+        return np.stack([_weighted(probe, fit) for fit in fits])
+
+    arms = journal.keep_each({f"audit arm {at}": partial(arm, trial) for at, trial in enumerate(trials)})
+    stopwatch, verdicts, each = Clock(0), list[Verdict](), features.seconds_each * draws * views * len(probe.data)
+    for at, trial in enumerate(trials):
+        if not journal.decide(f"time for audit arm {at}", lambda each=each: bool(clock.left >= each)):
             break
-        announce(f"Auditing: {trial.op.name} ({len(verdicts) + 1} of {len(trials)})")
-        rows = probe.copies(trial.augmentation(blank, always=True), views * len(probe.data), seed=derive(seed, 2))
-        verdicts.append(judge(probe, trial, rows))
+        announce(f"Auditing: {trial.op.name} ({at + 1} of {len(trials)})")
+        verdicts.append(_verdict(probe, trial, next(arms), len(trials)))
         each = stopwatch.used / max(1, sum(one.verdict != "no_effect" for one in verdicts))
-    reached = journal.decide("audit arms", lambda: len(verdicts))
-    for count, trial in enumerate(trials[reached:], reached + 2):
+    for count, trial in enumerate(trials[len(verdicts) :], len(verdicts) + 2):
         verdicts.append(Verdict(trial, "not_tested", seconds_needed=_SLACK * max(count * each, clock.seconds)))
-    method: dict[str, Any] = {"leave_one_out": True, "views": views}
-    scores = Scores(*(part[None] for part in control))
+    method: dict[str, Any] = {"leave_one_out": True, "views": views, "draws": draws}
+    scores = Scores(*(part[None] for part in baseline_scores(probe)))
     return Audit(verdicts, features.name, metric(data), probe.scored, method, scores, probe.importance)
+
+
+def _weighted(probe: Probe, fit: Fit) -> np.ndarray:
+    return probe.importance * np.stack(held_out_scores(probe, fit))
+
+
+def _verdict(probe: Probe, trial: Trial, scores: np.ndarray, comparisons: int) -> Verdict:
+    """The interval adds the variance between draws to that between examples.
+
+    A single draw cannot show its luck. That was measured to be about as large as the examples', so theirs counts twice.
+    """
+    if not len(scores):
+        return Verdict.no_effect(trial)
+    groups, control = probe.scored.groups, Scores(*_weighted(probe, probe.anchor.fit))
+    runs = np.indices((len(scores), len(groups)))[0] if len(scores) > 1 else groups[None]
+    comparison = compared(probe.scored, Scores(*scores.swapaxes(0, 1)), control, runs)
+    return Verdict(trial, comparison.verdict, comparison)

@@ -14,7 +14,11 @@ from scipy import sparse
 from scipy.special import betaincinv
 from scipy.stats import hypergeom
 
-MOST_LABELS, MOST_ROWS = 2000, 4000  # Samples of these sizes settle both questions.
+from safeaug.linear.relatives import directions
+
+__all__ = ["MOST_ROWS", "PoolCheck", "Seen", "directions"]
+
+_MOST_LABELS, MOST_ROWS = 2000, 4000  # Samples of these sizes settle both questions.
 _RISK = 0.01  # For each of the two tests, of a false alarm.
 _NEIGHBOURS = 3
 _PRIOR_ROWS = 3  # How many rows it takes to half believe that a class is more scattered than the others.
@@ -37,29 +41,25 @@ class Seen(NamedTuple):
         return Seen(self.features[rows], self.chances[rows])
 
 
-def directions(features: np.ndarray) -> np.ndarray:
-    """Rows of unit length. Unfamiliar inputs excite a network little, which would bring them close to everything."""
-    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
-
-
 @dataclass(frozen=True, eq=False)
 class PoolCheck:
     """`held` are labelled examples that the model did not learn from, one of each group, with the classes `labels`.
 
-    `pool` is the pool, or a random part of it.
+    `pool` is the pool, or a random part of it. With `keep_all`, unlike rows are only reported.
     """
 
     held: Seen
     labels: np.ndarray
     pool: Seen
+    keep_all: bool
 
     @classmethod
-    def of(cls, held: Seen, labels: np.ndarray, groups: np.ndarray, pool: Seen) -> "PoolCheck":
+    def of(cls, held: Seen, labels: np.ndarray, groups: np.ndarray, pool: Seen, keep_all: bool = False) -> "PoolCheck":
         """The check on samples, so that its cost does not grow with either side."""
-        rng = np.random.default_rng(0)
-        own = rng.permutation(np.unique(groups, return_index=True)[1])[:MOST_LABELS]
-        rows = np.sort(rng.choice(len(pool.chances), min(len(pool.chances), MOST_ROWS), replace=False))
-        return cls(held.take(own), labels[own], pool.take(rows))
+        rng, fewer = np.random.default_rng(0), 4 if sparse.issparse(held.features) else 1  # Sparse products are slow.
+        own = rng.permutation(np.unique(groups, return_index=True)[1])[: _MOST_LABELS // fewer]
+        rows = np.sort(rng.choice(len(pool.chances), min(len(pool.chances), MOST_ROWS // fewer), replace=False))
+        return cls(held.take(own), labels[own], pool.take(rows), keep_all)
 
     @property
     def unlike_share(self) -> float:
@@ -68,10 +68,9 @@ class PoolCheck:
 
     def unlike(self, rows: Seen) -> np.ndarray:
         """Which of any `rows` of the pool to leave out. It costs nothing if the pool matches."""
-        share, limit = self._excess
-        if not 0 < share <= _MOST_SHARE:
-            return np.full(len(rows.chances), share > 0)
-        return self._oddness(rows) > limit
+        if np.isinf(self._limit):
+            return np.full(len(rows.chances), self._limit < 0)
+        return self._oddness(rows) > self._limit
 
     @cached_property
     def label_proportions(self) -> np.ndarray:
@@ -94,7 +93,7 @@ class PoolCheck:
 
         The guesses for the pool must differ both from those for the labelled examples and from their labels.
         """
-        stay, classes = self._held_oddness <= self._excess[1], self.held.chances.shape[1]
+        stay, classes = self._held_oddness <= self._limit, self.held.chances.shape[1]
         if classes == 1 or not stay.any() or not len(self._kept):
             return False
         ours = np.stack([np.bincount(one[stay], minlength=classes) for one in (self._guesses, self.labels)])
@@ -119,10 +118,11 @@ class PoolCheck:
         """A sentence on each mismatch. `noun` is "images", "texts" or "rows"."""
         found, notes = self.summary(classes), []
         if self.unlike_share:
-            dropped = f"The least alike {found['left_out_share']:.0%} were" if len(self._kept) else "They were all"
+            which = f"The least alike {found['left_out_share']:.0%} were" if len(self._kept) else "They were all"
+            outcome = "They were used, since you named a method" if self.keep_all else f"{which} left out"
             notes.append(
                 f"About {self.unlike_share:.0%} of the unlabeled {noun}, or more, are unlike the labelled ones: of "
-                f"other classes, or from another source. {dropped} left out."
+                f"other classes, or from another source. {outcome}."
             )
         if self.skewed:
             most = max(found["per_class"], key=lambda one: abs(one["share"] - one["label_share"]))
@@ -131,6 +131,11 @@ class PoolCheck:
                 f"{most['class']!r}, against {most['label_share']:.0%} of the labels."
             )
         return notes
+
+    @property
+    def _limit(self) -> float:
+        share, limit = self._excess
+        return np.inf if self.keep_all else limit if share <= _MOST_SHARE else -np.inf
 
     @cached_property
     def _guesses(self) -> np.ndarray:
