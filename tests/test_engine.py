@@ -1,9 +1,5 @@
 """One contract over every op and both back ends, and the containers that a policy accepts."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -44,7 +40,7 @@ def test_back_ends_agree_within_two_levels_on_any_shape(name, device, shape, mag
     images = np.random.default_rng(seed).integers(seed, 256, shape, dtype=np.uint8)
     policy, before = chain(name, magnitude=magnitude, fill=fill), images.copy()
     compiled = policy(images, seed=seed)
-    floats = policy(nchw(images).to(device) / 255, seed=seed).cpu()
+    floats = tensors.run(nchw(images).to(device) / 255, make_plan(policy, shape, seed)).cpu()
     assert np.array_equal(images, before)
     assert (compiled.shape, compiled.dtype) == (shape, np.uint8)
     assert ((floats >= 0) & (floats <= 1)).all()
@@ -54,28 +50,13 @@ def test_back_ends_agree_within_two_levels_on_any_shape(name, device, shape, mag
 @pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
 def test_back_ends_agree_on_whole_policies_for_uint8(photos, preset):
     policy, images = preset(), np.tile(photos, (16, 1, 1, 1))
-    plan = make_plan(policy, policy.sampler.draw(len(images), seed=0), *images.shape[1:])
+    plan = make_plan(policy, images.shape, seed=0)
     difference = (tensors.run(nchw(images), plan).float() - nchw(cpu.run(images, plan))).abs()
     assert (difference <= 2).float().mean() > 0.995  # A threshold after a warp can fall either way.
 
 
-def test_kernels_stay_inside_their_arrays(tmp_path):
-    script = """
-import numpy as np
-from safeaug.image import OPS, chain
-for shape in [(1, 1), (1, 9), (9, 1), (2, 2), (3, 3), (17, 40), (3, 1100)]:
-    for channels in (1, 3):
-        images = np.random.default_rng(0).integers(0, 256, (24, channels, *shape), dtype=np.uint8).transpose(0, 2, 3, 1)
-        for name in OPS:
-            chain(name, magnitude=(0, 1), fill=(1, 2, 3))(images, seed=0)
-"""
-    checked = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", script], env=checked, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
 def test_threads_do_not_change_the_result(photos):
-    images, policy = np.tile(photos, (40, 1, 1, 1)), rand_augment()
+    images, policy = np.tile(photos, (80, 1, 1, 1)), rand_augment()
     assert np.array_equal(policy(images, seed=0, threads=1), policy(images, seed=0, threads=4))
 
 

@@ -27,7 +27,7 @@ def nchw(images):
 
 
 def plan_for(policy, shape):
-    return make_plan(policy, policy.sampler.draw(shape[0], seed=0), *shape[1:])
+    return make_plan(policy, shape, seed=0)
 
 
 def agree_in_the_interpreter():

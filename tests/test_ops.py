@@ -75,7 +75,7 @@ def test_random_warp_agrees_with_scipy_for_the_matrix_that_it_drew(photos, name)
     from safeaug.image.plan import make_plan
 
     policy = chain(name, magnitude=0.6, fill=90)
-    plan = make_plan(policy, policy.sampler.draw(len(photos), seed=0), *photos.shape[1:])
+    plan = make_plan(policy, photos.shape, seed=0)
     for image, out, (a, b, c, d, e, f) in zip(photos, policy(photos, seed=0), plan.parameters[:, 0], strict=True):
         matrix = [[e, d, 0, f], [b, a, 0, c], [0, 0, 1, 0]]
         expected = ndimage.affine_transform(image.astype(float), matrix, order=1, mode="grid-constant", cval=90)

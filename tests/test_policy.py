@@ -49,7 +49,7 @@ def two_epochs(dataset, workers):
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_no_draw_repeats_across_workers_or_epochs_and_a_seed_fixes_them_all(photos):
-    rand_augment()(np.tile(photos, (40, 1, 1, 1)), threads=2)  # Workers must survive a parent that has used threads.
+    rand_augment()(np.tile(photos, (80, 1, 1, 1)), threads=2)  # Workers must survive a parent that has used threads.
     seeded = [two_epochs(Copies(photos[0], 5), workers) for workers in (0, 2, 4)]
     assert seeded[0] == seeded[1] == seeded[2]
     assert len(set(seeded[0])) == 128
@@ -159,7 +159,7 @@ def test_auto_augment_is_torchvisions_cifar_policy():
 )
 def test_presets_reach_the_published_ranges_at_32_pixels(policy, degrees, pixels, bits):
     draws = policy.sampler.draw(20_000, seed=0)
-    parameters = make_plan(policy, draws, 32, 32, 3).parameters
+    parameters = make_plan(policy, (20_000, 32, 32, 3), seed=0).parameters
 
     def of(*names):
         return parameters[np.isin(draws.op, [at for at, name in enumerate(policy.sampler.ops) if name in names])]

@@ -14,7 +14,7 @@ _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
-def _mix(state: Any) -> Any:
+def mix(state: Any) -> Any:
     """SplitMix64's finaliser (Steele et al. 2014), for a Python integer or a uint64 array."""
     state = (state ^ (state >> 30)) * _FIRST & _MASK
     state = (state ^ (state >> 27)) * _SECOND & _MASK
@@ -25,7 +25,7 @@ def derive(*parts: int) -> int:
     """A 63-bit seed that depends on every part and on their order."""
     state = 0
     for part in parts:
-        state = _mix((state + _GOLDEN + operator.index(part)) & _MASK)
+        state = mix((state + _GOLDEN + operator.index(part)) & _MASK)
     return state >> 1
 
 
@@ -36,4 +36,4 @@ def uniforms(key: int, examples: np.ndarray, slots: int) -> np.ndarray:
 
 def uniform(key: int, counter: Any) -> Any:
     """The number for a `counter`, which is a Python integer or a uint64 array."""
-    return (_mix((counter * _GOLDEN + key) & _MASK) >> 11) * 2.0**-53
+    return (mix((counter * _GOLDEN + key) & _MASK) >> 11) * 2.0**-53

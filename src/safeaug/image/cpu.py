@@ -1,4 +1,4 @@
-"""The CPU back end: runs a plan on a uint8 batch with the compiled kernels, on several threads."""
+"""The CPU back end: runs a plan on a batch with the compiled kernels, on several threads."""
 
 import multiprocessing
 import os
@@ -7,10 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from safeaug.image import kernels
+from safeaug.image.kernels.running import runner
 from safeaug.image.plan import Plan
+from safeaug.image.primitives import out_of_range
 
-_BYTES_PER_THREAD = 1 << 19  # Below this, waking a thread costs more than it saves.
+_BYTES_PER_THREAD = 1 << 20  # Below this, waking a thread costs more than it saves.
 
 
 @cache
@@ -29,28 +30,23 @@ def _default_threads() -> int:
 
 
 def run(images: np.ndarray, plan: Plan, threads: int | None = None) -> np.ndarray:
-    """Apply `plan` to (n, height, width, channels) uint8 images.
+    """Apply `plan` to (n, height, width, channels) images of uint8, float32 or float64.
 
     Images that are stored channels first and merely viewed in this order are neither copied nor returned otherwise.
     """
-    count, height, width, channels = images.shape
-    planar = channels == 3 and not images.flags.c_contiguous and images.transpose(0, 3, 1, 2).flags.c_contiguous
-    stored = images.transpose(0, 3, 1, 2) if planar else images
-    # Read-only arrays are another type to Numba; copying them spares a second compilation.
-    source = np.require(stored, requirements=("C", "W")).reshape(count, height * width * channels)
-    out = np.empty_like(source)
-
-    def work(rows: slice) -> None:
-        padded = np.empty((height + 3) * (width + 3) * channels + 24, dtype=np.uint8)
-        words = np.ndarray(len(padded) - 8, dtype=np.uint64, buffer=padded, strides=(1,))
-        kernels.run(source[rows], out[rows], (height, width), planar, *plan.rows(rows), padded, words)
-
-    parts = min(count, source.size // _BYTES_PER_THREAD)
-    parts = min(parts, threads or _default_threads()) if parts > 1 else 1
-    first, *others = (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
-    pending = [_pool().submit(work, rows) for rows in others]
-    work(first)
-    for future in pending:
-        future.result()
-    result = out.reshape(stored.shape)
-    return result.transpose(0, 2, 3, 1) if planar else result
+    planar = False
+    if not images.flags.carray:
+        planes = images.transpose(0, 3, 1, 2)
+        planar = planes.flags.c_contiguous and not images.flags.c_contiguous
+        images = np.require(planes if planar else images, requirements=("C", "A"))
+    out, work = np.empty(images.shape, images.dtype), runner(images.dtype)
+    parts = images.nbytes // _BYTES_PER_THREAD
+    if parts < 2 or (parts := min(parts, len(images), threads or _default_threads())) < 2:
+        fine = work(images, out, planar, *plan)
+    else:
+        first, *others = (slice(len(out) * part // parts, len(out) * (part + 1) // parts) for part in range(parts))
+        pending = [_pool().submit(work, images[rows], out[rows], planar, *plan.rows(rows)) for rows in others]
+        fine = all([work(images[first], out[first], planar, *plan.rows(first)), *(one.result() for one in pending)])
+    if not fine:
+        raise out_of_range(images.min(), images.max())
+    return out.transpose(0, 2, 3, 1) if planar else out

@@ -1,15 +1,15 @@
-"""From a policy's draws to the primitives that a back end runs."""
+"""From a policy and a key to the primitives that a back end runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from safeaug.core.plan import NOTHING, Draws
+from safeaug.core.plan import examples, stream
 from safeaug.core.policy import Policy
-from safeaug.image.ops import OPS
+from safeaug.image.kernels import planning
 from safeaug.image.primitives import PARAMETERS
 
 
@@ -28,34 +28,26 @@ class Plan(NamedTuple):
         return Plan(self.primitives[rows], self.parameters[rows], self.fill)
 
 
-def make_plan(policy: Policy, draws: Draws, height: int, width: int, channels: int) -> Plan:
-    """Ask each op that was drawn, once, for the parameters of all its draws."""
-    shape, magnitude = draws.op.shape, draws.magnitude.ravel()
-    spare = draws.spare.reshape(len(magnitude), draws.spare.shape[-1])
-    signed = np.copysign(magnitude, spare[:, 0] - 0.5)
-    primitives = np.zeros(len(magnitude), dtype=np.uint8)
-    parameters = np.zeros((len(magnitude), PARAMETERS), dtype=np.float32)
-    for number, rows in _places(draws.op):
-        op = OPS[policy.sampler.ops[number]]
-        sizes = (signed if op.kind == "signed" else magnitude)[rows]
-        primitives[rows], *values = op.emit(sizes, spare[rows, 1:].T, height, width)
-        for column, value in zip(parameters.T, values, strict=False):
-            column[rows] = value
-    return Plan(primitives.reshape(shape), parameters.reshape(*shape, PARAMETERS), _fill(policy.fill, channels))
+def make_plan(
+    policy: Policy, shape: tuple[int, ...], seed: int | None, epoch: int = 0, index: Any = 0, view: int = 0
+) -> Plan:
+    """The plan for a batch of `shape`, (n, height, width, channels). It makes the draws of `policy.sampler.draw`."""
+    (count, height, width, channels), sampler = shape, policy.sampler
+    primitives = np.zeros((count, sampler.depth), np.uint8)
+    parameters = np.zeros((count, sampler.depth, PARAMETERS), np.float32)
+    key, numbers = stream(seed, epoch, view), _numbers(sampler.ops)
+    planning.plan(
+        sampler.positions, sampler.steps, numbers, key, examples(index, count), height, width, primitives, parameters
+    )
+    return Plan(primitives, parameters, _fill(policy.fill, channels))
 
 
-def _places(drawn: np.ndarray) -> Iterator[tuple[int, slice | np.ndarray]]:
-    """Each op's number and a flat index of its draws: a slice, which copies nothing, where all images share a step."""
-    depth, others = drawn.shape[1], drawn.flatten()
-    for position, number in enumerate(others[:depth].tolist()):
-        rows = slice(position, None, depth)
-        if number != NOTHING and (others[rows] == number).all():
-            yield number, rows
-            others[rows] = NOTHING
-    for number in np.bincount(others + 1)[1:].nonzero()[0].tolist():
-        yield number, (others == number).nonzero()[0]
+@lru_cache(256)
+def _numbers(ops: tuple[str, ...]) -> np.ndarray:
+    return np.array([planning.NUMBERS[op] for op in ops], np.int64)
 
 
+@lru_cache(256)
 def _fill(fill: int | tuple[int, int, int], channels: int) -> np.ndarray:
     if isinstance(fill, int):
         return np.array([fill] * channels, dtype=np.uint8)

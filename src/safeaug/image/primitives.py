@@ -1,12 +1,14 @@
 """The few things that a back end can do to an image. Ops emit these; back ends know no op.
 
-Levels are on the 0 to 255 scale and positions are in pixels, whatever the images' type. The compiled kernels use
-these numbers, and Numba's cache does not notice edits to this file: add at the end and never renumber.
+Levels are on the 0 to 255 scale and positions are in pixels, whatever the images' type.
 """
 
 from enum import IntEnum
 
+from safeaug.core.errors import InputError
+
 PARAMETERS = 6
+OVERSHOOT = 1e-4  # How far floats may lie outside the range 0 to 1, as they do after resizing.
 
 
 class Primitive(IntEnum):
@@ -25,3 +27,10 @@ class Primitive(IntEnum):
     BLUR = 10  # sigma: a Gaussian cut at three sigma, with reflected borders
     NOISE = 11  # sigma, key: add near-Gaussian noise, a hash of the key and the position
     RECTANGLE = 12  # left, top, right, bottom: paint with the fill
+
+
+def out_of_range(low: float, high: float) -> InputError:
+    return InputError(
+        f"float images must be in the range 0 to 1, but these run from {low:.4g} to {high:.4g}; "
+        "divide 0-255 values by 255, and normalise after augmenting"
+    )
