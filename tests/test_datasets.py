@@ -105,8 +105,9 @@ def test_boolean_labels_of_images_are_known_as_such():
     assert train.numbered and as_values(train.labels).tolist() == [False] * 3 + [True] * 3
 
 
-def test_a_pair_of_tensors_may_be_rows():
-    train = found((torch.eye(2), torch.tensor([3, 4]))).train
+@pytest.mark.parametrize("data", [(torch.eye(2), torch.tensor([3, 4])), Listed([([1.0, 0], 3), ([0, 1], 4)])])
+def test_rows_may_be_tensors_or_lists(data):
+    train = found(data).train
     assert (train.cells.to_numpy().tolist(), train.labels) == ([[1, 0], [0, 1]], ["3", "4"])
 
 

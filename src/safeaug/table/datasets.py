@@ -85,16 +85,16 @@ def _frame(columns: Columns) -> pd.DataFrame:
 
 def _stored(data: Any, limit: int | None, notes: list[str]) -> Columns:
     """A Hugging Face dataset's columns as they are stored, whatever its format or transform."""
-    table = data.with_format("arrow")[:limit]
+    table, features = data.with_format("arrow")[:limit], data.features
     arrays = {name: array for name in table.column_names if (array := _regular(table[name])) is not None}
     columns = dict(from_arrow(table.drop_columns(list(arrays))).items())
     for name, cells in columns.items():
-        if _is(data.features[name], "datasets.features", "ClassLabel"):
-            columns[name] = _named(cells, data.features[name].names)
+        if _is(features[name], "datasets.features", "ClassLabel"):
+            columns[name] = _named(cells, features[name].names)
         elif roles.is_label(name) and _hides_labels(cells):
             notes.append("Examples labelled -1 count as unlabeled; if -1 is a class, make the column a ClassLabel.")
             columns[name] = cells.astype("Int64").mask(cells == -1)
-    return {name: (arrays | columns)[name] for name in table.column_names}
+    return dict.fromkeys(table.column_names) | arrays | columns
 
 
 def _regular(column: Any) -> np.ndarray | None:
@@ -178,6 +178,8 @@ def _plain(cell: Any) -> Any:
     if _is(cell, "torch", "Tensor"):
         cell = cell.detach().cpu()
         cell = (cell.float() if cell.is_floating_point() and cell.element_size() < 4 else cell).numpy()
+    if isinstance(cell, list) and all(isinstance(one, int | float) for one in cell):
+        cell = np.array(cell)
     return cell.item() if getattr(cell, "ndim", None) == 0 else cell
 
 
