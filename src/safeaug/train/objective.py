@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from safeaug.core.dataset import are_texts
 from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
+from safeaug.core.team import team
 from safeaug.image.devices import has_triton
 from safeaug.train.hardware import as_input, as_tensor, device_of, take, upload
 from safeaug.train.losses import as_probabilities, cross_entropy
@@ -99,12 +100,12 @@ class Examples:
             raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
 
     def batch(self, step: int, size: int, seed: int, gpu: torch.device | None = None) -> Batch:
-        """The batch for `step`, whatever steps came before; see `read` for `gpu`."""
+        """This process's part of the batch for `step`, whatever steps came before; see `read` for `gpu`."""
         count = len(self.targets)
-        epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), count)
+        epochs, places = np.divmod(np.arange(step * size, (step + 1) * size)[team().rank :: team().size], count)
         rows = np.concatenate([_order(count, seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
         inputs = self.read(rows, gpu)
-        return Batch(inputs, self.targets[rows], np.ones(size, np.float32), rows, epochs * count + rows)
+        return Batch(inputs, self.targets[rows], np.ones(len(rows), np.float32), rows, epochs * count + rows)
 
     def read(self, rows: np.ndarray, gpu: torch.device | None = None) -> Any:
         """The inputs at `rows`: as they are held, or as an NCHW tensor on `gpu` if they are images."""
@@ -177,12 +178,13 @@ class Objective:
     def loss(self, model: nn.Module, step: int, seed: int = 0) -> Tensor:
         """The loss for `step`. `model` takes NCHW floats from 0 to 1, or texts; all the terms' in one pass."""
         device = device_of(model)
+        shares = [self.weights[term.name] * team().portion(term.size) for term in self.terms]
         batches = self.batches(model, step, seed)
         inputs = [as_input(batch.inputs, device) for batch in batches]
         outputs = model(np.concatenate(inputs) if are_texts(inputs[0]) else torch.cat(inputs))
         parts = outputs.split([len(batch.weights) for batch in batches])
         total = outputs.new_zeros((), dtype=torch.float32)
-        for term, share, batch, logits in zip(self.terms, self.weights.values(), batches, parts, strict=True):
+        for term, share, batch, logits in zip(self.terms, shares, batches, parts, strict=True):
             losses = term.loss(logits, as_probabilities(upload(batch.targets, device), logits.shape[1]))
             total = total + share * (losses * upload(batch.weights, device)).mean()
         return total
