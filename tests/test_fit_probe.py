@@ -130,6 +130,15 @@ def test_auto_keeps_the_probe_where_it_is_far_ahead_and_a_repeat_agrees(encoders
     assert (again.path / "model.safetensors").read_bytes() == (run.path / "model.safetensors").read_bytes()
 
 
+def test_a_clearly_good_probe_of_large_images_needs_no_rival_and_self_trains(encoders, stripes, monkeypatch):
+    monkeypatch.setattr("safeaug.jobs.choosing.DEFAULT_ENCODER", str(encoders / "timm"))
+    monkeypatch.setattr("safeaug.jobs.choosing._NEGLIGIBLE", 0)
+    images, labels = stripes[0].repeat(7, 1).repeat(5, 2), stripes[1]
+    run = safeaug.fit((images[:40], labels[:40]), unlabeled=images[40:], ops="vflip", budget="1h")
+    assert run.result["choice"].keys() == {"chosen", "probe"}
+    assert (run.result["pool"]["checked"], run.result["shipped"]) == (120, "self_training")
+
+
 def test_offline_auto_goes_on_with_the_built_in_network_and_says_so(stripes, tmp_path):
     np.savez("data.npz", x=stripes[0], y=stripes[1])
     with socket.socket() as closed:
@@ -190,7 +199,10 @@ def test_fitting_on_augmented_copies_keeps_those_of_one_image_together(encoders,
     assert result["estimate"]["error"] > 0.45
 
 
-def test_a_named_model_is_weighed_against_fine_tuning_and_network_options_mean_a_network(encoders, stripes):
+def test_a_named_model_is_weighed_against_fine_tuning_and_network_options_mean_a_network(
+    encoders, stripes, monkeypatch
+):
+    monkeypatch.setattr("safeaug.jobs.choosing._NEGLIGIBLE", 0)
     options = {"model": encoders / "timm", "ops": "vflip", "budget": "1h"}
     assert safeaug.audit(stripes, **options).result["choice"]["network"]["count"] == 32
     result = safeaug.fit(stripes, clean_weight=0, policy="none", **options).result

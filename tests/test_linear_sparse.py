@@ -62,6 +62,13 @@ def test_a_solver_equals_ridge_on_the_rows_that_it_keeps(solver, tolerance):
         assert np.allclose(solve(problem.targets, np.arange(start)), expected, atol=tolerance)
 
 
+def test_the_direct_solver_also_drops_more_rows_than_there_are_columns():
+    rng = np.random.default_rng(0)
+    rows, targets, weights = rng.normal(size=(60, 4)), rng.normal(size=(60, 2)), rng.uniform(0.2, 3, 60)
+    found = students.direct(rows, weights, 0.7)(targets, np.arange(20))
+    assert np.allclose(found, ridge(rows[20:], targets[20:], weights[20:], 0.7))
+
+
 def test_iterative_fits_score_labels_and_their_copies_unseen():
     problem, extra, pool = task(1, together=True)
     anchor, whole = IterativeAnchor(problem), problem.plus(extra)

@@ -1,0 +1,93 @@
+"""The kernel for tables, and what a probe makes of a pool."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file, save_file
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.metrics import pairwise
+from test_fit_tables import spectra
+
+import safeaug
+from safeaug.learners.columns import KernelColumns
+from safeaug.table.schema import Schema
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def chequered(count, seed):
+    X = np.random.default_rng(seed).normal(size=(count, 3))
+    return X, (X[:, 0] * X[:, 1] > 0).astype(int)
+
+
+def test_the_features_give_the_kernel_against_any_landmark_and_the_stored_coefficients_the_same_outputs():
+    X = chequered(50, 0)[0] * [1, 10, 100]
+    schema = Schema.infer(pd.DataFrame(X), [])
+    features, tamed = KernelColumns.around(schema, X[:30]), np.arcsinh(schema.features(X))
+    median = np.median(pairwise.manhattan_distances(tamed[:30])[np.triu_indices(30, 1)])
+    curved = features(X)[:, 3:]
+    assert np.allclose(curved @ curved[:30].T, pairwise.laplacian_kernel(tamed, tamed[:30], 0.5 / median), atol=1e-4)
+    theta = np.random.default_rng(0).normal(size=(34, 2))
+    stored = features.state(theta)["coefficients"]
+    assert np.allclose(features.landmarks(schema.features(X)) @ stored[:-1], features(X) @ theta[:-1])
+
+
+def test_auto_finds_an_interaction_that_the_linear_model_cannot(monkeypatch):
+    test = chequered(500, 1)
+    auto, linear = (safeaug.fit(chequered(150, 0), test=test, ops="mix", model=model) for model in ("auto", "linear"))
+    assert auto.result["test"]["error"] < 0.1 < 0.4 < linear.result["test"]["error"]
+    assert (auto.result["choice"]["chosen"], linear.result["choice"]) == ("kernel", None)
+    monkeypatch.setattr("safeaug.linear.landmarks._CHUNK_VALUES", 10_000)
+    assert (safeaug.load(auto.path).predict(test[0]) != test[1]).mean() == auto.result["test"]["error"]
+
+
+def test_auto_stays_linear_for_a_spectrum_and_where_a_kernel_would_not_fit(monkeypatch):
+    assert safeaug.fit(spectra(30, 0, 0.1), ops="gain").result["choice"]["chosen"] == "linear"
+    monkeypatch.setattr("safeaug.jobs.choosing_table._MOST_VALUES", 1000)
+    result = safeaug.fit(chequered(150, 0), ops="gain").result
+    assert result["model"]["architecture"]["kind"] == "linear" and "Only a linear model" in " ".join(result["notes"])
+
+
+def test_rows_that_are_all_alike_still_give_a_model():
+    run = safeaug.fit((np.ones((40, 2)), np.arange(40) % 4 > 0), ops="noise")
+    assert run.predict(np.ones((1, 2))).all()
+
+
+def test_damaged_landmarks_are_named():
+    run = safeaug.fit(chequered(100, 0), ops="gain")
+    state = load_file(run.path / "model.safetensors")
+    save_file({**state, "landmarks": state["landmarks"][1:]}, run.path / "model.safetensors")
+    with pytest.raises(safeaug.InputError, match="damaged"):
+        safeaug.load(run.path).predict(chequered(5, 1)[0])
+
+
+def test_a_table_gains_from_a_pool_that_matches():
+    X, y = load_digits(return_X_y=True)
+    own, pool, test = np.split(np.random.default_rng(0).permutation(len(y)), [100, 1000])
+    result = safeaug.fit((X[own], y[own]), unlabeled=X[pool], test=(X[test], y[test]), ops="gain").result
+    assert (result["shipped"], result["training"]["left_out"]) == ("self_training", "in folds")
+    assert result["test"]["error"] < result["test"]["baseline_error"]
+    assert (result["pool"]["unlike_share"], result["pool"]["skewed"]) == (0, False)
+
+
+def test_a_pool_from_elsewhere_changes_nothing_unless_a_method_is_named():
+    X, y = make_blobs(400, n_features=5, cluster_std=4, random_state=0)
+    options = {"data": (X[:100], y[:100]), "ops": "gain"}
+    alone = safeaug.fit(**options)
+    auto, named = (safeaug.fit(unlabeled=X[100:] + 50, method=name, **options) for name in ("auto", "self_training"))
+    assert np.array_equal(auto.model, alone.model) and not np.allclose(named.model, alone.model)
+    assert [run.result["pool"]["left_out_share"] for run in (auto, named)] == [1, 0]
+    assert all("unlike the labelled ones" in (run.path / "report.html").read_text() for run in (auto, named))
+
+
+@pytest.mark.parametrize("draws", [1, 3])
+def test_an_audits_interval_allows_for_the_luck_of_the_draws(draws, monkeypatch):
+    monkeypatch.setattr("safeaug.verdicts.exact._DRAWS", draws)
+    options = {"model": "linear", "ops": "noise:0.02"}
+    found = [safeaug.audit(spectra(40, 0, 0.1), seed=seed, **options).verdicts[0] for seed in range(20)]
+    mean = np.mean([one["change"] for one in found])
+    assert len({one["change"] for one in found}) == 20
+    assert np.mean([one["low"] < mean < one["high"] for one in found]) >= 0.95
