@@ -10,11 +10,12 @@ import os
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from safeaug.image.read import locate
+from safeaug.image.read import choose_format, decode, locate
 
 
 def data_folder(description):
@@ -29,14 +30,34 @@ def lay_out(path, labels, seed, scratch):
     A set without a test split is tested on the rest, and has no pool.
     """
     catalogue = locate(path)
-    names, rng = np.array(catalogue.train.labels), np.random.default_rng(1000 + seed)
-    chosen, classes = np.zeros(len(names), dtype=bool), np.unique(names)
-    for name in classes:
-        chosen[rng.choice(np.flatnonzero(names == name), labels // len(classes), replace=False)] = True
+    chosen = _choose(np.array(catalogue.train.labels), labels, seed)
     labeled, rest = _write(catalogue.train.take(chosen), scratch / "labeled"), catalogue.train.take(~chosen)
     if catalogue.test is None:
         return labeled, None, _write(rest, scratch / "test")
     return labeled, _write(rest, scratch / "pool", labeled=False), _write(catalogue.test, scratch / "test")
+
+
+def draw(path, labels, seed, longest=48):
+    """The same draw as (images, class indices): the subset, the rest, and the test data, which may be the rest."""
+    train, test = _decoded(path, longest)
+    chosen = _choose(train[1], labels, seed)
+    labeled, rest = (tuple(part[rows] for part in train) for rows in (chosen, ~chosen))
+    return labeled, rest, test or rest
+
+
+@cache
+def _decoded(path, longest):
+    catalogue = locate(path)
+    format = choose_format(catalogue.train, longest=longest)
+    parts = catalogue.train, catalogue.test
+    return [part and (decode(part, format), np.unique(part.labels, return_inverse=True)[1]) for part in parts]
+
+
+def _choose(names, labels, seed):
+    chosen, classes, rng = np.zeros(len(names), dtype=bool), np.unique(names), np.random.default_rng(1000 + seed)
+    for name in classes:
+        chosen[rng.choice(np.flatnonzero(names == name), labels // len(classes), replace=False)] = True
+    return chosen
 
 
 def _write(source, path, labeled=True):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.policy import Policy
+from safeaug.train import parallel
 from safeaug.train.hardware import as_input, batch_statistics, device_of
 from safeaug.train.losses import as_probabilities, cross_entropy
 from safeaug.train.objective import Batch, Examples, Objective, Term
@@ -38,6 +39,8 @@ class Guess:
     weak: Policy = field(default_factory=Policy)
     threshold: float | None = None
     temperature: float | None = None
+    takes_tensors = True
+    remembered = ("_steps", "_confidence", "_classes", "_accepted")
 
     def __post_init__(self) -> None:
         if not (self.threshold is None or (isinstance(self.threshold, Real) and 0 <= self.threshold <= 1)):
@@ -59,12 +62,12 @@ class Guess:
         confidence, guesses = probabilities.max(1)
         self._steps += 1
         rate = 1 / min(self._steps, _MEMORY)
-        self._confidence = (1 - rate) * self._confidence + rate * confidence.mean()
-        self._classes = (1 - rate) * self._classes + rate * probabilities.mean(0)
+        self._confidence = (1 - rate) * self._confidence + rate * parallel.mean(confidence.mean())
+        self._classes = (1 - rate) * self._classes + rate * parallel.mean(probabilities.mean(0))
         adaptive = self._confidence * self._classes[guesses] / self._classes.max()
         sure = (confidence > (adaptive if self.threshold is None else self.threshold)).float()
         hard = as_probabilities(guesses, logits.shape[1])
-        self._accepted = self._accepted + (hard * sure[:, None]).sum(0).long()
+        self._accepted = self._accepted + parallel.total((hard * sure[:, None]).sum(0).long())
         targets = hard if self.temperature is None else (logits / self.temperature).softmax(1)
         return batch._replace(targets=targets, weights=sure)
 

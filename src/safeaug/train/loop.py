@@ -45,6 +45,7 @@ def train(
             with working(ALONE):
                 raise InputError(f"the loss became {loss} at step {step}: {_cause(model, objective, step, seed)}")
 
+    _keep_freed_memory()
     model.train()
     with torch.enable_grad():
         for step, rate in enumerate(rates, first):
@@ -63,6 +64,14 @@ def train(
     if unread:
         check(*unread.pop())
     model.eval()
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, and faulting them in again takes a fifth of a small network's step.
+
+    Once it has freed a block of nearly 32 MiB, it keeps smaller ones. This one is never touched, so it costs nothing.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def _cause(model: nn.Module, objective: Objective, step: int, seed: int) -> str:
@@ -88,6 +97,7 @@ def logits(model: nn.Module, inputs: Any, *, fast: bool = True) -> np.ndarray:
     modes = [(module, module.training) for module in model.modules()]
     size = _SCORED_TEXTS if are_texts(inputs) else max(8, _SCORED_VALUES // int(np.prod(inputs.shape[1:])))
     size = size if device.type == "cpu" else 16 * size
+    _keep_freed_memory()
     model.eval()
     try:
         with torch.no_grad(), autocast(device, fast):
