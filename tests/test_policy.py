@@ -112,7 +112,7 @@ def test_saved_policy_gives_the_same_output_in_a_new_process(photos, tmp_path):
         ('"probability"', '"probabilty"', "unknown step option 'probabilty'"),
         ('"weights"', '"weight"', "unknown stage option 'weight'"),
         ('"fill"', '"fil"', "unknown policy option 'fil'"),
-        ('"format_version": 1', '"format_version": 2', "upgrade safeaug"),
+        ('"format_version": 1', '"format_version": 3', "upgrade safeaug"),
         ("0.7", "7", "probability of rotate must be a number from 0 to 1"),
         ("0.7", "NaN", "probability of rotate"),
         ("[0.1, 0.3]", "[0.3, 0.1]", "magnitude of rotate"),

@@ -18,7 +18,7 @@ from safeaug.core.op import Op
 from safeaug.core.plan import Sampler
 from safeaug.core.words import Words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # A policy that spares no class is written as format 1, which has no other difference.
 MAX_FILE_BYTES = 8 << 20
 MAX_DEPTH = 256
 MODALITIES = ("image", "table", "text")
@@ -26,8 +26,8 @@ _NO_WORDS = Words()
 
 
 @cache
-def _modality(name: str) -> ModuleType:
-    """The package that holds a modality's `OPS` and `apply`, found by name so that the core depends on none."""
+def _module(name: str) -> ModuleType:
+    """A module such as that of a modality's `OPS` and `apply`, found by name so that the core depends on none."""
     return import_module(f"safeaug.{name}")
 
 
@@ -37,15 +37,26 @@ def _unit(value: Any, what: str) -> float:
     return float(value)
 
 
+def _names(values: Any, what: str) -> tuple[str, ...]:
+    if not isinstance(values, tuple | list) or not all(isinstance(value, str | Integral) for value in values):
+        raise InputError(f"{what} must be a list of names, got {values!r:.80}")
+    return tuple(map(str, values))
+
+
 @dataclass(frozen=True)
 class Step:
-    """Apply `op` with `probability`, at a magnitude drawn uniformly from the range (low, high)."""
+    """Apply `op` with `probability`, at a magnitude drawn uniformly from the range (low, high).
+
+    Images of the classes named in `spares` skip it.
+    """
 
     op: str
     magnitude: tuple[float, float] = (1.0, 1.0)
     probability: float = 1.0
+    spares: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "spares", _names(self.spares, f"the classes that {self.op} spares"))
         ends = self.magnitude if isinstance(self.magnitude, tuple | list) else (self.magnitude,) * 2
         span = tuple(_unit(end, f"the magnitude of {self.op}") for end in ends)
         if len(span) != 2 or span[0] > span[1]:
@@ -90,7 +101,8 @@ class Policy:
     """Stages applied in order, with every decision and parameter drawn afresh for each example.
 
     `fill` is the colour, as a grey level or (red, green, blue) from 0 to 255, of pixels that an image op uncovers.
-    `words` are a text policy's protected words and its sources of new ones.
+    `words` are a text policy's protected words and its sources of new ones. `classes` names the classes in
+    order, so that steps which spare some can be given class indices.
 
     >>> import numpy as np
     >>> mirror = Policy((Stage.of(Step("hflip")),))
@@ -103,8 +115,10 @@ class Policy:
     modality: str = "image"
     fill: int | tuple[int, int, int] = 0
     words: Words = _NO_WORDS
+    classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", _names(self.classes, "a policy's classes"))
         object.__setattr__(self, "stages", tuple(self.stages))
         if not isinstance(self.name, str):
             raise InputError(f"a policy's name must be text, got {self.name!r}")
@@ -123,6 +137,8 @@ class Policy:
             object.__setattr__(self, "words", Words(**_checked(Words, self.words)))
         if self.words != _NO_WORDS and self.modality != "text":
             raise InputError(f"only a text policy has words, and this one is for {self.modality} data")
+        if self.spared and self.modality != "image":
+            raise InputError(f"only an image policy can spare classes, and this one is for {self.modality} data")
 
     def __call__(
         self,
@@ -140,6 +156,7 @@ class Policy:
         `view`) and nothing else. `index` is one index per example, or the first of a consecutive run.
         `threads` defaults to all cores for large batches, and to one inside a worker process.
         Class `labels`, which torchvision's `v2.Compose` passes along, are returned after the augmented inputs.
+        A step that spares some classes needs them, and without them is skipped.
 
         A table policy takes rows `X`, or `X, y`. The rows given set the scales and supply the partners of `mix` and
         `resample`, so its results do depend on the batch.
@@ -147,12 +164,15 @@ class Policy:
         A text policy takes a string, or strings in a list, tuple, array or Series; or lists of tokens and lists of
         their tags, which come back aligned. One tagged sentence is a batch of one: `policy([tokens], [tags])`.
         """
-        key = {"seed": seed, "epoch": epoch, "index": index, "view": view}
+        apply = _module(self.modality).apply
         if self.modality != "image":
-            return _modality(self.modality).apply(self, inputs, *labels, **key)
-        if not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
+            return apply(self, inputs, *labels, seed=seed, epoch=epoch, index=index, view=view)
+        if labels and not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
             raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
-        out = _modality(self.modality).apply(self, inputs, threads=threads, **key)
+        if self.spared:
+            apply = _module("image.sparing").apply
+        given = (inputs, *labels) if self.spared else (inputs,)
+        out = apply(self, *given, seed=seed, epoch=epoch, index=index, view=view, threads=threads)
         return (out, *labels) if labels else out
 
     def __add__(self, other: Policy) -> Policy:
@@ -164,20 +184,50 @@ class Policy:
         if self.fill and other.fill and self.fill != other.fill:
             raise InputError(f"cannot join policies with different fills, {self.fill} and {other.fill}")
         name, fill = f"{self.name} + {other.name}", self.fill or other.fill
-        return Policy(self.stages + other.stages, name, self.modality, fill, self.words | other.words)
+        words, classes = self.words | other.words, self.classes or other.classes
+        return Policy(self.stages + other.stages, name, self.modality, fill, words, classes)
 
     def __str__(self) -> str:
         ops = ", ".join(dict.fromkeys(step.op for step in self.steps()))
         return f"{self.name} ({ops or 'no augmentation'})"
 
+    def _repr_html_(self) -> str:
+        return _module("report.notebook").policy_html(self)
+
     @property
     def known_ops(self) -> Mapping[str, Op]:
         """Every op of this policy's modality, by name."""
-        return _modality(self.modality).OPS
+        return _module(self.modality).OPS
 
     def steps(self) -> Iterator[Step]:
         """Every step of every choice, in order."""
         return (step for stage in self.stages for choice in stage.choices for step in choice)
+
+    @cached_property
+    def spared(self) -> frozenset[str]:
+        """The classes that any step spares."""
+        return frozenset(name for step in self.steps() for name in step.spares)
+
+    def for_class(self, label: Any) -> Policy:
+        """What the policy does to one class: its name, or else its index. None is any class, so it is spared all."""
+        name = str(label)
+        if isinstance(label, Integral) and name not in self.classes and 0 <= int(label) < len(self.classes):
+            name = self.classes[int(label)]
+        return self._variants[None if label is None else name if name in self.spared else ()]
+
+    @cached_property
+    def _variants(self) -> dict[Any, Policy]:
+        def variant(names: frozenset[str]) -> Policy:
+            def settled(step: Step) -> Step:
+                return replace(step, spares=(), probability=step.probability * names.isdisjoint(step.spares))
+
+            stages = (
+                Stage(tuple(tuple(map(settled, steps)) for steps in one.choices), one.weights) for one in self.stages
+            )
+            return replace(self, stages=tuple(stages))
+
+        each = {name: variant(frozenset([name])) for name in self.spared}
+        return {**each, None: variant(self.spared), (): variant(frozenset())}
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -187,7 +237,9 @@ class Policy:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form. It holds only the words that are set, and a corpus only if a step reads it."""
         words = self.words if "tfidf" in self.sampler.ops else replace(self.words, corpus=None)
-        stored = {"format_version": FORMAT_VERSION, **asdict(replace(self, words=words))}
+        version = FORMAT_VERSION if self.spared else 1
+        kept = replace(self, words=words, classes=self.classes if self.spared else ())
+        stored = {"format_version": version, **asdict(kept, dict_factory=_without_empty_names)}
         given = {name: value for name, value in stored.pop("words").items() if value}
         return {**stored, "words": given} if given else stored
 
@@ -202,7 +254,7 @@ class Policy:
         """Rebuild a policy from its JSON form. An unknown key or op is an error that names it."""
         if not isinstance(stored, Mapping) or "format_version" not in stored or "stages" not in stored:
             raise InputError("this is not a policy: it needs the keys 'format_version' and 'stages'")
-        if stored["format_version"] != FORMAT_VERSION:
+        if stored["format_version"] not in (1, FORMAT_VERSION):
             raise InputError(f"this release cannot read policy format {stored['format_version']!r}; upgrade safeaug")
 
         def stage(entry: Mapping[str, Any]) -> Stage:
@@ -238,7 +290,7 @@ def chained(
     ops: Sequence[str], magnitude: float | tuple[float, float], probability: float, modality: str, fill: Any = 0
 ) -> Policy:
     """What each modality's `chain` returns: every op, in order."""
-    known = _modality(modality).OPS
+    known = _module(modality).OPS
     for name in ops:
         if not isinstance(name, str) or name not in known:
             raise unknown("op", name, known)
@@ -247,6 +299,10 @@ def chained(
     else:
         steps = [Step.up_to(known[name], magnitude, probability) for name in ops]
     return Policy((Stage.of(*steps),), "chain", modality, fill)
+
+
+def _without_empty_names(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in items if value or key not in ("spares", "classes")}
 
 
 def _checked(kind: Any, entry: Any) -> Mapping[str, Any]:

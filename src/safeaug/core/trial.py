@@ -18,11 +18,13 @@ class Trial:
     op: Op
     magnitude: float
     role: Role = "bold"
+    spares: tuple[str, ...] = ()
 
     @property
     def step(self) -> Step:
         """How it is tried. A signed op's range includes the identity; others are applied to half of the examples."""
-        return Step.up_to(self.op, self.magnitude, 1.0 if self.op.kind == "signed" or self.role == "base" else 0.5)
+        step = Step.up_to(self.op, self.magnitude, 1.0 if self.op.kind == "signed" or self.role == "base" else 0.5)
+        return replace(step, spares=self.spares)
 
     @property
     def mixes(self) -> bool:

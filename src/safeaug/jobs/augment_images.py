@@ -52,8 +52,8 @@ def contact_sheet(data: Any, found: Policy | str, *, target: str | None, seed: i
     source = _training_images(data, target, notes)
     source = source.take(spread_over_classes(np.array(source.labels or [""] * len(source)), 8, seed))
     images = decode(source, choose_format(source, longest=160))
-    policy = policy_for(IMAGES, images, found)
-    return sheet(np.stack([images, *(policy(images, seed=seed, view=view) for view in range(9))], axis=1))
+    policy, names = policy_for(IMAGES, images, found), np.array(source.labels or [None] * len(images))
+    return sheet(np.stack([images, *(policy(images, names, seed=seed, view=view)[0] for view in range(9))], axis=1))
 
 
 def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
@@ -68,10 +68,11 @@ def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
 def _write_archive(source: Source, policy: Policy, copies: int, originals: bool, seed: int, path: Path) -> None:
     images, rounds = decode(source, choose_format(source, longest=MAX_SIZE)), originals + copies
     out, rows = allocate((rounds, *images.shape)), np.arange(len(images))
+    names = np.array(source.labels or [None] * len(images))
     for chunk in chunks(images):
         out[:originals, chunk] = part = images[chunk]
         for view in range(copies):
-            out[originals + view, chunk] = policy(part, seed=seed, index=rows[chunk], view=view)
+            out[originals + view, chunk] = policy(part, names[chunk], seed=seed, index=rows[chunk], view=view)[0]
     arrays: dict[str, Any] = {"x": out.reshape(-1, *images.shape[1:]), "origin": np.tile(rows, rounds)}
     if source.labels is not None:
         labels: Any = as_values(source.labels) if source.numbered else source.labels
@@ -91,10 +92,11 @@ def _write_folder(source: Source, policy: Policy, copies: int, originals: bool, 
     def save(row: int, image: np.ndarray) -> None:
         folder = folders[source.labels[row]] if source.labels else path
         stem = f"{row}_{safe_name(files[row].stem)}" if files else str(row)
+        own = policy.for_class(source.labels[row] if source.labels else None)
         if originals:
             as_picture(image).save(folder / f"{stem}_original.png", compress_level=1)
         for view in range(copies):
-            picture = as_picture(policy(image, seed=seed, index=row, view=view))
+            picture = as_picture(own(image, seed=seed, index=row, view=view))
             picture.save(folder / f"{stem}_{view}.png", compress_level=1)
 
     rows = enumerate(decode_originals(source))

@@ -18,6 +18,7 @@ from safeaug.train.models import SmallCNN
 
 CONSISTENCY = ("uda", "fixmatch")
 _STUDENTS = ("self_training", "label_propagation")
+_WEAK = ("crop", "hflip")
 _SUREST = 0.85  # The share of each class's pseudo-labels that a student keeps.
 _ANCHORED = 0.6  # And that a robust model is held to.
 
@@ -126,7 +127,7 @@ class Recipe:
 def _weak(policy: Policy) -> Policy:
     """The crops and mirrorings that `policy` gives every image."""
     fixed = (step for stage in policy.stages if len(stage.choices) == 1 for step in stage.choices[0])
-    return replace(policy, stages=tuple(Stage.of(step) for step in fixed if step.op in ("crop", "hflip")))
+    return replace(policy, stages=tuple(Stage.of(step) for step in fixed if step.op in _WEAK and not step.spares))
 
 
 def pseudo_label_counts(objective: Objective, classes: int) -> np.ndarray | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from safeaug.core.budget import format_budget
 from safeaug.core.dataset import Dataset
+from safeaug.verdicts.classes import ClassHarm
 from safeaug.verdicts.intervals import LEVEL, Comparison, error_rate, mean_square
 from safeaug.verdicts.verdict import Audit, Verdict
 
@@ -49,6 +50,14 @@ def changes(comparison: Comparison | None, metric: str) -> dict[str, Any]:
 def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any]:
     """The audit's part of a result. It began `before` seconds into the job, with a `share` of the time left."""
 
+    def harm_entry(harm: ClassHarm) -> dict[str, Any]:
+        taken_for = found.data.classes[harm.taken_for]
+        confusion = {"taken_for": taken_for, "confusion": harm.confusion[1], "control_confusion": harm.confusion[0]}
+        return {"class": found.data.classes[harm.label], **changes(harm.comparison, found.metric), **confusion}
+
+    def sparing_entry(verdict: Verdict) -> dict[str, Any]:
+        return {"spares": list(verdict.trial.spares), **changes(verdict.comparison, found.metric)}
+
     def entry(verdict: Verdict) -> dict[str, Any]:
         trial, needed = verdict.trial, verdict.seconds_needed
         return {
@@ -59,6 +68,8 @@ def audit_summary(found: Audit, *, before: float, share: float) -> dict[str, Any
             "learner": found.learner,
             **changes(verdict.comparison, found.metric),
             "verdict": verdict.verdict,
+            "classes": [harm_entry(harm) for harm in verdict.classes],
+            **({} if verdict.sparing is None else {"sparing": sparing_entry(verdict.sparing)}),
             **({} if verdict.ensemble is None else {"ensemble": verdict.ensemble._asdict()}),
             **({} if needed is None else {"budget_needed": format_budget(1.1 * (before + needed / share))}),
         }

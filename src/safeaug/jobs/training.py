@@ -62,7 +62,8 @@ class Training:
             return found, choose_candidates(found.ops, blank, sampling["length"])
         if ADVERSARY in job.settings.methods.parts:
             return found, choose_candidates(found.ops, blank, 1)
-        return found, choose_policy(found.ops, blank)
+        policy = choose_policy(found.ops, blank)
+        return found, replace(policy, classes=found.data.classes) if policy.spared else policy
 
     def fit(self) -> Trained:
         job, settings, network, (labeled, _, test, _) = self.job, self.job.settings, self.network, self.inputs
@@ -137,7 +138,7 @@ class Training:
             )
         return Recipe(
             methods,
-            policy,
+            replace(policy, classes=self.inputs.labeled.data.classes) if policy.spared else policy,
             extra=self._extra if found.extra is not None and found.extra.promising else None,
             clean_weight=settings.clean_weight,
             unlabeled_weight=paper_weight(labels / (labels + self.job.pool_size))

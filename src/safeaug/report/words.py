@@ -162,6 +162,12 @@ def _about_extra(result: dict[str, Any]) -> list[str]:
     return [f"{subject} {found[one['verdict']]}{unused}." for one in result["verdicts"] if one["op"] == "extra"]
 
 
+def _about_classes(verdict: dict[str, Any]) -> str:
+    """Harm that the average hides."""
+    victims = [f"{one['class']!r} (taken for {one['taken_for']!r})" for one in verdict["classes"]]
+    return f"{verdict['op']} ({verdict['description']}) hurts the class{'es' * (len(victims) > 1)} {listing(victims)}."
+
+
 def _about_ops(verdicts: list[dict[str, Any]]) -> list[str]:
     def having(word: str) -> list[dict[str, Any]]:
         return sorted((one for one in verdicts if one["verdict"] == word), key=lambda one: -abs(one["change"] or 0))
@@ -176,6 +182,7 @@ def _about_ops(verdicts: list[dict[str, Any]]) -> list[str]:
     tally = ", ".join(f"{count} {labels.get(word, word)}" for word, count in counts.items() if count)
     sentences = [f"Of {len(verdicts)} augmentation{'s' * (len(verdicts) > 1)}: {tally}."]
     sentences += [f"{labels[word].capitalize()}: {named(word)}." for word in ("helps", "hurts") if counts[word]]
+    sentences += [_about_classes(one) for one in verdicts if one.get("classes") and one["verdict"] != "hurts"][:3]
     if counts["not_tested"]:
         budget = max((one["budget_needed"] for one in having("not_tested")), key=parse_budget)
         sentences.append(f"A budget of {budget} would test them all.")

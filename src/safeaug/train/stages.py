@@ -28,8 +28,16 @@ class Augment:
             return batch
         sampler, visits = self.policy.sampler, batch.visits
         # One thread: torch's own threads spin between steps, and would only be fought for.
-        inputs = self.policy(batch.inputs, seed=seed, index=visits, threads=1)
+        options: dict[str, Any] = {"seed": seed, "index": visits, "threads": 1}
+        if self.policy.spared:
+            inputs = self.policy(batch.inputs, self._names(batch.targets), **options)[0]
+        else:
+            inputs = self.policy(batch.inputs, **options)
         return batch.after(inputs, sampler.ops, lambda: sampler.draw(len(visits), seed=seed, index=visits).op)
+
+    def _names(self, targets: Any) -> list[Any]:
+        classes, labels = self.policy.classes, (targets if targets.ndim == 1 else targets.argmax(1)).tolist()
+        return [classes[label] if label < len(classes) else label for label in labels]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     A promising op is picked in proportion to its gain, and any other for at most a twelfth of the examples. The rest
     of each part's weight goes to the identity.
     """
-    kept = list(filter(_keep, verdicts))
+    kept = list(filter(_keep, (one.at_its_best for one in verdicts)))
     fixed = [one for one in kept if one.trial.role in ("base", "symmetry")]
     gains = _gains([one for one in kept if one not in fixed])
     others = [one for one in kept if one not in fixed and one not in gains]

@@ -1,5 +1,6 @@
 """95% intervals for an error rate or a mean squared error, and for the paired change between two models."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,21 @@ class Comparison(NamedTuple):
 
     change: Interval
     error_change: Interval
+    freedom: float = np.inf
+    stretch: float = 1.0
+    """How much wider the intervals are than those of a comparison that stands alone."""
 
     @property
     def lean(self) -> float:
-        """The change in half-widths of its interval: beyond ±1 is a verdict, and ±0.5 is about one standard error."""
-        return self.change.value / max((self.change.high - self.change.low) / 2, 1e-12)
+        """The change in half-widths of its interval, were it to stand alone; ±0.5 is about one standard error."""
+        value, low, high = self.change
+        return self.stretch * value / max(value - low if value > 0 else high - value, 1e-12)
+
+    def among(self, count: float) -> "Comparison":
+        """With intervals that miss `count` times less often."""
+        stretch = float(stdtrit(self.freedom, 1 - _TAIL / count) / stdtrit(self.freedom, 1 - _TAIL))
+        loss, error = (Interval(*(one.value + stretch * (end - one.value) for end in one)) for one in self[:2])
+        return Comparison(loss, error, self.freedom, stretch)
 
     @property
     def verdict(self) -> str:
@@ -42,10 +53,27 @@ def compare(
 
     A change in `squared` error is given as a share of the control's, so that the target's unit does not matter.
     """
-    loss, error = (paired_change(ours - theirs, groups, runs) for ours, theirs in zip(new, control, strict=True))
+    (loss, freedom), (error, _) = (
+        _change(ours - theirs, groups, runs) for ours, theirs in zip(new, control, strict=True)
+    )
     if squared:
-        return Comparison(Interval(*(end / max(float(control.loss.mean()), 1e-300) for end in loss)), error)
-    return Comparison(*(Interval(*np.clip(one, -_WIDEST, _WIDEST).tolist()) for one in (loss, error)))
+        return Comparison(Interval(*(end / max(float(control.loss.mean()), 1e-300) for end in loss)), error, freedom)
+    loss, error = (Interval(*np.clip(one, -_WIDEST, _WIDEST).tolist()) for one in (loss, error))
+    return Comparison(loss, error, freedom)
+
+
+def multiplicity(comparisons: Sequence[Comparison], total: int) -> float:
+    """The `count` at which the verdicts are Benjamini and Hochberg's (1995): at most 5% of them false, on average.
+
+    If nothing has any effect, the chance of any verdict is 5%. The intervals are Benjamini and Yekutieli's (2005).
+    `total` also counts comparisons that were left out for having no verdict even alone.
+    """
+    found = len(comparisons)
+    while found > 1:
+        if (left := sum(one.among(total / found).verdict != "unclear" for one in comparisons)) == found:
+            break
+        found = max(left, 1)
+    return max(total, 1) / max(found, 1)
 
 
 def error_rate(wrong: np.ndarray, groups: np.ndarray | None = None) -> Interval:
@@ -74,6 +102,10 @@ def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | No
     Another comes from the `runs` that produced each entry, since the luck of a training run moves all its examples
     together. They are added, which counts some noise twice and so errs wide, with Welch's degrees of freedom.
     """
+    return _change(changes, groups, runs)[0]
+
+
+def _change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | None) -> tuple[Interval, float]:
     mean = float(changes.mean())
     clusterings = [np.broadcast_to(groups, changes.shape)] + ([] if runs is None else [runs])
     totals = [
@@ -81,13 +113,14 @@ def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | No
     ]
     freedom = np.array([len(total) - 1 for total in totals])
     if freedom.min() < 1:
-        return Interval(mean, -_WIDEST - abs(mean), _WIDEST + abs(mean))
+        return Interval(mean, -_WIDEST - abs(mean), _WIDEST + abs(mean)), np.inf
     variances = np.array([np.square(total).sum() for total in totals]) * (freedom + 1) / freedom / changes.size**2
     if not variances.any():
-        return Interval(mean, mean, mean)
+        return Interval(mean, mean, mean), np.inf
     shares = variances / variances.sum()
-    half = float(stdtrit(1 / (shares**2 / freedom).sum(), 1 - _TAIL) * np.sqrt(variances.sum()))
-    return Interval(mean, mean - half, mean + half)
+    welch = float(1 / (shares**2 / freedom).sum())
+    half = float(stdtrit(welch, 1 - _TAIL) * np.sqrt(variances.sum()))
+    return Interval(mean, mean - half, mean + half), welch
 
 
 def _effective_size(groups: np.ndarray) -> float:

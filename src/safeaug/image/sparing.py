@@ -1,0 +1,29 @@
+"""Applying a policy whose steps spare some classes."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from safeaug.core.errors import InputError
+from safeaug.core.plan import examples
+from safeaug.core.policy import Policy
+
+
+def apply(policy: Policy, images: Any, labels: Any = None, *_: Any, index: Any, **key: Any) -> Any:
+    """Each image under the policy for its class. Its draws are those that it would have had without the sparing."""
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    if not isinstance(labels, list | tuple):
+        return policy.for_class(labels)(images, index=index, **key)
+    if not hasattr(images, "__len__") or len(images) != len(labels):
+        raise InputError(f"this policy spares some classes, so it needs a label for each image; got {len(labels)}")
+    variants, places = list(map(policy.for_class, labels)), examples(index, len(labels))
+    if isinstance(images, list | tuple):
+        each = zip(variants, images, places.tolist(), strict=True)
+        return type(images)(variant(image, index=place, **key) for variant, image, place in each)
+    out, members = images.copy() if isinstance(images, np.ndarray) else images.clone(), defaultdict(list)
+    for row, variant in enumerate(variants):
+        members[id(variant)].append(row)
+    for rows in members.values():
+        out[rows] = variants[rows[0]](images[rows], index=places[rows], **key)
+    return out

@@ -1,0 +1,85 @@
+"""Running an audit's arms as far as the clock allows, and the verdicts so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from safeaug.core.budget import Clock, Journal
+from safeaug.core.dataset import Foreign
+from safeaug.core.trial import Trial
+from safeaug.verdicts.arms import TRUNK_ARMS, Arm, Arms
+from safeaug.verdicts.classes import class_harms
+from safeaug.verdicts.intervals import compare
+from safeaug.verdicts.verdict import EXTRA, Verdict, together
+
+
+@dataclass
+class Race:
+    """`seconds_each` is the time of one arm in one rotation: an estimate at first, and then measured."""
+
+    arms: Arms
+    extra: Foreign | None
+    clock: Clock
+    journal: Journal
+    announce: Callable[[str], None]
+    seconds_each: float
+    done: dict[Trial | None, list[np.ndarray]] = field(default_factory=dict)
+    """Each trial's results by rotation. None is the control."""
+
+    def run(self, trials: Sequence[Trial], rotation: int) -> bool:
+        """Run `trials` in order, after the control if it has yet to run. Return whether there was time for all."""
+        queue = [one for one in (None, *trials) if trials and len(self.done.get(one, ())) == rotation]
+        work = {f"audit {rotation + 1}, {_title(one)}": partial(self._arm, one, rotation) for one in queue}
+        results, stopwatch, spent = self.journal.keep_each(work), Clock(0), 0
+        for name, trial in zip(work, queue, strict=True):
+            length = 1 if trial else 1 + TRUNK_ARMS
+            in_time = self.clock.left > (length + (trial is None)) * self.seconds_each
+            if not self.journal.decide(f"time for {name}", partial(bool, in_time)):
+                return False
+            self.announce(f"Auditing{' again' * bool(rotation)}: {trial.op.name if trial else 'no augmentation'}")
+            self.done.setdefault(trial, []).append(next(results))
+            spent += length
+            self.seconds_each = stopwatch.used / spent
+        return True
+
+    def verdicts(self) -> dict[Trial, Verdict]:
+        alone = [self._verdict(trial) for trial in self.done if trial]
+        return {one.trial: one for one in together(alone, len(self.arms.data.classes))}
+
+    def sparing(self) -> list[Trial]:
+        """A new trial for each op that hurts a few classes and helps the rest.
+
+        It spares the classes that those are taken for too, since it may be their altered images that mislead.
+        """
+        data, tried, found = self.arms.data, {replace(one, spares=()) for one in self.done if one and one.spares}, []
+        for trial, verdict in self.verdicts().items():
+            spared = sorted({label for harm in verdict.classes for label in (harm.label, harm.taken_for)})
+            if trial in (EXTRA, *tried) or trial.mixes or trial.spares or not 0 < len(spared) < len(data.classes):
+                continue
+            ours, theirs = self._pair(trial)
+            if (ours.scores.loss - theirs.scores.loss)[:, ~np.isin(data.labels, spared)].mean() < 0:
+                found.append(replace(trial, spares=tuple(data.classes[label] for label in spared)))
+        return found
+
+    def _arm(self, trial: Trial | None, rotation: int) -> np.ndarray:
+        blank = self.arms.blank
+        if trial is None or trial is EXTRA:
+            return self.arms.run(rotation, blank, trial and self.extra)
+        return self.arms.run(rotation, trial.augmentation(blank))
+
+    def _pair(self, trial: Trial) -> tuple[Arm, Arm]:
+        return Arm.of(self.done[trial]), Arm.of(self.done[None][: len(self.done[trial])])
+
+    def _verdict(self, trial: Trial) -> Verdict:
+        data, (ours, theirs) = self.arms.data, self._pair(trial)
+        # Mixed labels teach a model to be unsure, which is no harm.
+        scores = (ours.calibrated, theirs.calibrated) if trial.mixes else (ours.scores, theirs.scores)
+        comparison = compare(*scores, data.groups, self.arms.runs[: len(ours.guesses)])
+        harms = class_harms(data, *scores, ours.guesses, theirs.guesses)
+        return Verdict(trial, comparison.verdict, comparison, classes=harms)
+
+
+def _title(trial: Trial | None) -> str:
+    return "control" if trial is None else f"{trial.op.name}:{trial.magnitude}{', sparing' * bool(trial.spares)}"
