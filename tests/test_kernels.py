@@ -18,11 +18,12 @@ import safeaug
 from safeaug import InputError, Policy, Stage, Step
 from safeaug.core.plan import NOTHING
 from safeaug.image import OPS, PRESETS, chain, tensors
+from safeaug.image.kernels.geometry import padded_size
 from safeaug.image.kernels.running import runner
 from safeaug.image.plan import make_plan
 from safeaug.image.primitives import Primitive
 
-SIDES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 3), (5, 16), (17, 40), (3, 1100)]
+SIDES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 3), (5, 16), (17, 40), (9, 9), (3, 1100)]
 ANY_OP = Policy((Stage([[Step(name, (0, 1))] for name in OPS]),), fill=(9, 99, 255))
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 40), st.integers(1, 90), st.sampled_from([1, 3]))
 
@@ -61,9 +62,11 @@ def test_floats_agree_with_torch_far_within_a_level(dtype, shape, seed):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, ">f4"])
-def test_flips_and_shifts_keep_every_bit_of_a_float(dtype):
+def test_flips_and_turns_keep_every_bit_of_a_float(dtype):
     images = np.random.default_rng(0).random((3, 21, 30, 3)).astype(dtype)
     assert np.array_equal(chain("hflip", "vflip")(images), images[:, ::-1, ::-1])
+    for square, turned in zip(images[:, :, :21], chain("rotate90")(images[:, :, :21], seed=0), strict=True):
+        assert any(np.array_equal(turned, np.rot90(square, turns)) for turns in (1, 2, 3))
 
 
 @given(shape=shapes, seed=st.integers(0, 99), floats=st.booleans())
@@ -89,6 +92,11 @@ def test_images_on_a_read_only_memory_map_are_augmented(tmp_path):
     assert np.array_equal(ANY_OP(np.load(tmp_path / "images.npy", mmap_mode="r"), seed=0), ANY_OP(images, seed=0))
 
 
+def test_an_image_too_large_for_the_kept_memory_gets_its_own():
+    image = np.resize(noise(1009), (32_000, 800))
+    assert np.array_equal(chain("hflip", "invert", "vflip")(image), 255 - image[::-1, ::-1])
+
+
 def fenced(like, at_end):
     """A copy that starts or ends at a page which it is fatal to touch."""
     room = -(-like.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
@@ -105,14 +113,16 @@ def run_between_fences():
         image = noise((1, *SIDES[sides], 1 + 2 * channels))
         image = image / np.float32(255) if floats else image
         plan = make_plan(ANY_OP, (200, *image.shape[1:]), seed=0)
+        size = 2 * image.size + padded_size.py_func(image.shape[1:])
+        room = fenced(np.full(768 + size * image.itemsize, 255, np.uint8), at_end)
         for planes, stored in enumerate((image, image.transpose(0, 3, 1, 2))):
             src, dst = fenced(stored, at_end), fenced(stored, at_end)
             for row in range(200):
-                assert runner(image.dtype)(src, dst, bool(planes), *plan.rows(slice(row, row + 1)))
+                assert runner(image.dtype)(src, dst, bool(planes), *plan.rows(slice(row, row + 1)), room)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
-def test_no_vector_reaches_outside_the_images():
+def test_no_vector_reaches_outside_the_images_or_their_working_memory():
     done = subprocess.run([sys.executable, __file__], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -12,6 +13,21 @@ from safeaug.image.plan import Plan
 from safeaug.image.primitives import out_of_range
 
 _BYTES_PER_THREAD = 1 << 20  # Below this, waking a thread costs more than it saves.
+
+
+class _Kept(threading.local):
+    """A thread's working memory, of which only the used pages exist. Fresh ones would take longer than most ops."""
+
+    def __init__(self) -> None:
+        room = np.empty(64 << 20, np.uint8)
+        self.room = room[-room.ctypes.data % 64 :]  # It starts on a cache line.
+
+
+_kept = _Kept()
+
+
+def _work(images: np.ndarray, out: np.ndarray, planar: bool, plan: Plan) -> bool:
+    return runner(images.dtype)(images, out, planar, *plan, _kept.room)
 
 
 @cache
@@ -39,14 +55,15 @@ def run(images: np.ndarray, plan: Plan, threads: int | None = None) -> np.ndarra
         planes = images.transpose(0, 3, 1, 2)
         planar = planes.flags.c_contiguous and not images.flags.c_contiguous
         images = np.require(planes if planar else images, requirements=("C", "A"))
-    out, work = np.empty(images.shape, images.dtype), runner(images.dtype)
+    out = np.empty(images.shape, images.dtype)
     parts = images.nbytes // _BYTES_PER_THREAD
     if parts < 2 or (parts := min(parts, len(images), threads or _default_threads())) < 2:
-        fine = work(images, out, planar, *plan)
+        fine = _work(images, out, planar, plan)
     else:
+        runner(images.dtype)  # Compiled here, and not by every thread.
         first, *others = (slice(len(out) * part // parts, len(out) * (part + 1) // parts) for part in range(parts))
-        pending = [_pool().submit(work, images[rows], out[rows], planar, *plan.rows(rows)) for rows in others]
-        fine = all([work(images[first], out[first], planar, *plan.rows(first)), *(one.result() for one in pending)])
+        pending = [_pool().submit(_work, images[rows], out[rows], planar, plan.rows(rows)) for rows in others]
+        fine = all([_work(images[first], out[first], planar, plan.rows(first)), *(one.result() for one in pending)])
     if not fine:
         raise out_of_range(images.min(), images.max())
     return out.transpose(0, 2, 3, 1) if planar else out

@@ -5,11 +5,22 @@ from numpy import float32, int32
 
 from safeaug.image.kernels.compiling import allocating, inlined, kernel
 from safeaug.image.kernels.memory import FAST_LOOK_UP, load, look_up, store
-from safeaug.image.kernels.pixels import Array, Lanes, each_pixel, least, levels, most, white, write, write_pixels
+from safeaug.image.kernels.pixels import (
+    Array,
+    Lanes,
+    each_pixel,
+    least,
+    levels,
+    most,
+    summable,
+    white,
+    write,
+    write_pixels,
+)
 from safeaug.image.kernels.vectors import LANES, PIXELS, WIDE, cast, lane, ramp, separate, view, where
 
 _GREY = (0.299, 0.587, 0.114)
-_RUN = 1024 * PIXELS  # Summed in 32 bits.
+_RUN = 256 * PIXELS  # So many bytes can be summed in 16 bits.
 _LEVELS = np.arange(256, dtype=np.uint8)
 
 
@@ -30,7 +41,7 @@ def in_range(src: Array, tolerance: float) -> bool:
 def _mean_grey(src: Array, channels: int) -> float:
     total = 0.0
     for start in range(0, len(src), _RUN):
-        sums = load(src, start, WIDE) + 0
+        sums = summable(load(src, start, WIDE))
         for i in range(start + PIXELS, min(start + _RUN, len(src)), PIXELS):
             sums += load(src, i, WIDE)
         red, green, blue = separate(sums * 1.0)
@@ -134,10 +145,19 @@ def gamma(src: Array, dst: Array, exponent: float, tables: Array) -> None:
 
 
 @kernel
-def solarize(src: Array, dst: Array, threshold: int) -> None:
+def _invert_from(src: Array, dst: Array, threshold: int) -> None:
     for i in range(0, len(src), WIDE):
         values = load(src, i, WIDE)
         write(dst, i, where(levels(values) < threshold, values, white(src) - values))
+
+
+@kernel
+def solarize(src: Array, dst: Array, threshold: int, tables: Array) -> None:
+    if FAST_LOOK_UP and src.itemsize == 1:
+        _invert_from(_LEVELS, tables, threshold)
+        _through(src, dst, tables)
+    else:
+        _invert_from(src, dst, threshold)
 
 
 @kernel
@@ -148,9 +168,9 @@ def posterize(src: Array, dst: Array, step: int) -> None:
 
 @allocating
 def stretch(src: Array, dst: Array, channels: int) -> None:
-    low = high = each_pixel(src, channels) + 0
+    low = high = summable(each_pixel(src, channels))
     for i in range(0, len(src), PIXELS):
-        values = load(src, i, WIDE) + 0
+        values = summable(load(src, i, WIDE))
         high = most(high, values)
         low = least(low, values if i + WIDE <= len(src) else where(ramp(WIDE) < len(src) - i, values, low))
     lows, highs = np.empty(PIXELS, float32), np.empty(PIXELS, float32)

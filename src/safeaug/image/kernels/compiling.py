@@ -33,6 +33,10 @@ def entry(function: Callable[..., Any], signature: tuple[Any, ...], *sources: st
         compiled = njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the user's cache folder can be written to.
         compiled = njit(**options)(function)
-    compiled.compile(signature)
+    try:
+        compiled.compile(signature)
+    except OSError:  # A full disk loses only the cache.
+        if not compiled.signatures:
+            raise
     compiled.disable_compile()
     return compiled

@@ -55,41 +55,57 @@ def rectangle(src: Array, dst: Array, shape: Shape, box: Array, fill: Array) -> 
 
 
 @inlined
-def _reverse(src: Array, read: int, dst: Array, at: int, count: int, channels: int) -> None:
+def _reverse(src: Array, read: int, dst: Array, at: int, count: int, channels: int, ahead: int) -> None:
     if channels == 3 and count >= PIXELS:
         for i in range(0, count, PIXELS):
             done = min(i, count - PIXELS)
-            store(dst, at + done, mirror(load(src, read + count - PIXELS - done, WIDE), 3))
+            prefetch(src, read + ahead + i)
+            store(dst, at + done, mirror(load(src, read + count - PIXELS - done, WIDE), LANES, 3))
+    elif channels == 1 and count >= WIDE:
+        for i in range(0, count, WIDE):
+            done = min(i, count - WIDE)
+            prefetch(src, read + ahead + i)
+            store(dst, at + done, mirror(load(src, read + count - WIDE - done, WIDE), WIDE, 1))
     elif channels == 1 and count >= LANES:
         for i in range(0, count, LANES):
             done = min(i, count - LANES)
-            store(dst, at + done, mirror(load(src, read + count - LANES - done, LANES), 1))
+            store(dst, at + done, mirror(load(src, read + count - LANES - done, LANES), LANES, 1))
     else:
         for i in range(count):
             dst[at + i] = src[read + count - channels - i + 2 * (i % channels)]
 
 
+@inlined
+def _covered(direction: int, shift: int, size: int) -> tuple[int, int]:
+    """The range of places in the result that have a source, at `direction * place + shift`."""
+    first = -shift if direction > 0 else shift - size + 1
+    return max(first, 0), min(first + size, size)
+
+
 @kernel
 def _move(src: Array, dst: Array, shape: Shape, matrix: Array, fill: Array) -> None:
-    (height, width, channels), dx, down, dy, done = shape, int(matrix[2]), int(matrix[4]), int(matrix[5]), 0
-    mirrored = matrix[0] < 0
-    first = dx - width + 1 if mirrored else -dx
-    left, right = max(first, 0), min(first + width, width)
-    start, count = dx - right + 1 if mirrored else dx + left, (right - left) * channels
-    for y in range(height if count > 0 else 0):
-        row = down * y + dy
-        if 0 <= row < height:
-            read, at = (row * width + start) * channels, (y * width + left) * channels
-            if mirrored or down < 0:  # A processor fetches ahead by itself only for reads that run forwards.
-                for i in range(0, count, WIDE // src.itemsize):
-                    prefetch(src, read + 4 * down * width * channels + i)
-            _paint(dst, done, at - done, fill)
-            if mirrored:
-                _reverse(src, read, dst, at, count, channels)
-            else:
-                copy(src, read, dst, at, count)
-            done = at + count
-    _paint(dst, done, len(dst) - done, fill)
+    """A processor foresees only reads that run forwards, so the rows of a flip are fetched ahead."""
+    height, width, channels = shape
+    across, dx, down, dy = int(matrix[0]), int(matrix[2]), int(matrix[4]), int(matrix[5])
+    (left, right), (top, bottom) = _covered(across, dx, width), _covered(down, dy, height)
+    if left >= right or top >= bottom:
+        _paint(dst, 0, len(dst), fill)
+        return
+    line, count = width * channels, (right - left) * channels
+    read = (down * top + dy) * line + (dx + left if across > 0 else dx - right + 1) * channels
+    at, ahead = top * line + left * channels, 4 * down * line
+    _paint(dst, 0, at, fill)
+    for _ in range(top, bottom):
+        if across < 0:
+            _reverse(src, read, dst, at, count, channels, ahead)
+        else:
+            for i in range(0, count, WIDE):
+                prefetch(src, read + ahead + i)
+                store(dst, at + i, load(src, read + i, WIDE))
+        if count < line:
+            _paint(dst, at + count, line - count, fill)
+        read, at = read + down * line, at + line
+    _paint(dst, at, len(dst) - at, fill)
 
 
 @inlined
@@ -122,11 +138,18 @@ def _framed(place: Lanes, size: int) -> Lanes:
     return least(most(place + 1, 0), size + 1)
 
 
+@inlined
+def _is_whole(matrix: Array) -> bool:
+    """Whether a warp takes pixels to pixels, and so needs no interpolation."""
+    a, b, c, d, e, f = matrix
+    return a == int(a) and b == int(b) and c == int(c) and d == int(d) and e == int(e) and f == int(f)
+
+
 @allocating
 def _resample(padded: Array, dst: Array, shape: Shape, matrix: Array) -> None:
     """Within the frame no read needs a test, and one load fetches a pixel and its right-hand neighbour."""
     (height, width, channels), (a, b, c, d, e, f) = shape, matrix
-    stride = (width + 1) * channels
+    stride, whole = (width + 1) * channels, _is_whole(matrix)
     below, places, shares = padded[stride:], np.empty(width + LANES, np.uint32), np.empty(2 * (width + LANES), float32)
     for y in range(height):
         for x in range(0, width, LANES):
@@ -139,7 +162,11 @@ def _resample(padded: Array, dst: Array, shape: Shape, matrix: Array) -> None:
         for x in range(0, width, LANES):
             across, down = load(shares, 2 * x, LANES), load(shares, 2 * x + LANES, LANES)
             at = (y * width + x) * channels
-            if channels == 1:
+            if whole and channels == 1:
+                store(dst, at, gather(padded, places, x, 1)[0])
+            elif whole:
+                store(dst, at, interleave(*gather(padded, places, x, 3)))
+            elif channels == 1:
                 p, q = gather(padded, places, x, 2), gather(below, places, x, 2)
                 write(dst, at, _between(_between(p[0], p[1], across), _between(q[0], q[1], across), down))
             else:
@@ -184,9 +211,8 @@ def _resize(padded: Array, dst: Array, shape: Shape, matrix: Array) -> None:
 
 @inlined
 def is_move(matrix: Array) -> bool:
-    """Whether a warp is made of flips and whole-pixel shifts, and so needs no interpolation."""
-    a, b, c, d, e, f = matrix
-    return b == 0 == d and abs(a) == 1 == abs(e) and c == int(c) and f == int(f)
+    """Whether a warp is made of flips and whole-pixel shifts."""
+    return matrix[1] == 0 == matrix[3] and abs(matrix[0]) == 1 == abs(matrix[4]) and _is_whole(matrix)
 
 
 @kernel

@@ -26,6 +26,7 @@ _uniform = kernel(keys.uniform)
 
 @overload(keys.uniform)
 def _unsigned(key, counter):  # type: ignore[no-untyped-def]
+    """Python's integers are masked to 64 bits; Numba's must be unsigned to give the same numbers."""
     return lambda key, counter: _uniform(np.uint64(key), np.uint64(counter))
 
 

@@ -13,6 +13,8 @@ from safeaug.image.kernels.geometry import Shape
 from safeaug.image.kernels.pixels import Array
 from safeaug.image.primitives import OVERSHOOT, Primitive
 
+_TABLES = 3 * 256
+
 
 @kernel
 def _apply(
@@ -28,7 +30,7 @@ def _apply(
     elif primitive == Primitive.GAMMA:
         colours.gamma(src, dst, p[0], tables)
     elif primitive == Primitive.SOLARIZE:
-        colours.solarize(src, dst, int(p[0]))
+        colours.solarize(src, dst, int(p[0]), tables)
     elif primitive == Primitive.POSTERIZE:
         colours.posterize(src, dst, int(p[0]))
     elif primitive == Primitive.STRETCH:
@@ -89,14 +91,17 @@ def _each(images: Array, out: Array, shape: Shape, planar: bool, plan: tuple, ro
     return True
 
 
-def _run(images: Array, out: Array, planar: bool, primitives: Array, parameters: Array, fill: Array) -> bool:
+def _run(
+    images: Array, out: Array, planar: bool, primitives: Array, parameters: Array, fill: Array, kept: Array
+) -> bool:
     """Write (n, height, width, channels) `images` to `out`, or stop with False at floats outside the range 0 to 1.
 
-    If `planar`, both are (n, channels, height, width).
+    If `planar`, both are (n, channels, height, width). The bytes `kept` serve as working memory, if they are enough.
     """
     shape = (images.shape[2], images.shape[3], images.shape[1]) if planar else images.shape[1:]
-    room = np.empty(2 * shape[0] * shape[1] * shape[2] + geometry.padded_size(shape), images.dtype)
-    plan, tables = (primitives, parameters, fill), np.empty(3 * 256, np.uint8)
+    needed = _TABLES + images.itemsize * (2 * shape[0] * shape[1] * shape[2] + geometry.padded_size(shape))
+    memory = kept[:needed] if needed <= len(kept) else np.empty(needed, np.uint8)
+    plan, tables, room = (primitives, parameters, fill), memory[:_TABLES], memory[_TABLES:].view(images.dtype)
     return _each(images.reshape(images.size), out.reshape(out.size), shape, planar, plan, room, tables)
 
 
@@ -105,5 +110,5 @@ def runner(dtype: np.dtype) -> Callable[..., bool]:
     """`_run` for images of uint8, float32 or float64, each compiled when it is first needed."""
     batch = types.Array(numba.from_dtype(dtype), 4, "C")
     plan = types.uint8[:, ::1], types.float32[:, :, ::1], types.uint8[::1]
-    signature = batch.copy(readonly=True), batch, types.boolean, *plan
+    signature = batch.copy(readonly=True), batch, types.boolean, *plan, types.uint8[::1]
     return entry(_run, signature, "image/kernels/*.py", "image/primitives.py")

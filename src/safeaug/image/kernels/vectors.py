@@ -67,9 +67,8 @@ def _common(*operands: Any) -> Vector | None:
     kinds, lanes = {getattr(operand, "dtype", operand) for operand in operands}, vectors[0].lanes
     if kinds & types.real_domain:
         return Vector(types.float32, lanes)
-    return Vector(
-        types.uint16 if {one.dtype for one in vectors} - {types.uint8} == {types.uint16} else types.int32, lanes
-    )
+    widths = {vector.dtype for vector in vectors} - {types.uint8, types.boolean}
+    return Vector(types.uint16 if widths == {types.uint16} else types.int32, lanes)
 
 
 def _operator(function: Any, on_integers: Any, on_floats: Any = None, result: Any = None) -> None:
@@ -92,8 +91,10 @@ def _fused(instruction: Any) -> Any:
 
 
 def _comparison(function: Any, sign: str) -> None:
-    on_integers, on_floats = (lambda b, *pair: b.icmp_signed(sign, *pair)), lambda b, *pair: b.fcmp_ordered(sign, *pair)
-    _operator(function, on_integers, on_floats, types.boolean)
+    def on_integers(builder: Any, left: Any, right: Any) -> Any:
+        return (builder.icmp_signed if left.type.element == INT else builder.icmp_unsigned)(sign, left, right)
+
+    _operator(function, on_integers, lambda builder, *pair: builder.fcmp_ordered(sign, *pair), types.boolean)
 
 
 _operator(operator.add, ir.IRBuilder.add, _fused(ir.IRBuilder.fadd))
@@ -132,9 +133,11 @@ def cast(typing: Any, vector: Any, kind: Any) -> Built:
 def view(typing: Any, vector: Any, kind: Any) -> Built:
     """The same bits as another type of the same width."""
     new = Vector(kind.dtype, vector.lanes)
-    return new(vector, kind), lambda context, builder, _, values: builder.bitcast(
-        values[0], context.get_value_type(new)
-    )
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(new))
+
+    return new(vector, kind), build
 
 
 @intrinsic
@@ -165,11 +168,11 @@ def ramp(typing: Any, lanes: Any) -> Built:
 
 
 @intrinsic
-def mirror(typing: Any, vector: Any, channels: Any) -> Built:
-    """The first `LANES` pixels, in reverse order."""
-    size = channels.literal_value
-    order = [(LANES - 1 - at // size) % LANES * size + at % size for at in range(vector.lanes)]
-    return vector(vector, channels), lambda context, builder, _, values: shuffle(builder, values[0], order)
+def mirror(typing: Any, vector: Any, pixels: Any, channels: Any) -> Built:
+    """So many of the first pixels, in reverse order."""
+    count, size = pixels.literal_value, channels.literal_value
+    order = [(count - 1 - at // size) % count * size + at % size for at in range(vector.lanes)]
+    return vector(vector, pixels, channels), lambda context, builder, _, values: shuffle(builder, values[0], order)
 
 
 def columns(builder: Any, table: Any, count: int) -> list[Any]:
