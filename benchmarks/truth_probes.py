@@ -12,7 +12,7 @@ from record import Results
 import safeaug
 
 LABELS, SEEDS, PLACEBO_REPEATS = 1000, 3, 10
-SETS = {  # The model, the ops, and a placebo that changes every input, but by next to nothing.
+SETS = {  # The model, the ops, and a placebo that changes inputs, but by next to nothing.
     "Satellite": ("auto", "noise,noise:1,dropout,dropout:0.5,resample,resample:0.5,mix", "noise:0.001"),
     "trec6": ("small", "delete,synonym,swap,typo,insert,tfidf", "typo:0.001"),
 }

@@ -91,3 +91,9 @@ def test_an_audits_interval_allows_for_the_luck_of_the_draws(draws, monkeypatch)
     mean = np.mean([one["change"] for one in found])
     assert len({one["change"] for one in found}) == 20
     assert np.mean([one["low"] < mean < one["high"] for one in found]) >= 0.95
+
+
+def test_an_op_that_changes_every_row_by_next_to_nothing_gets_no_verdict():
+    X, y = load_digits(return_X_y=True)
+    runs = [safeaug.audit((X[start::6], y[start::6]), ops="noise:0.001") for start in range(3)]
+    assert {run.verdicts[0]["verdict"] for run in runs} == {"unclear"}

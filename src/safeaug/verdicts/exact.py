@@ -15,13 +15,15 @@ from safeaug.core.trial import Trial
 from safeaug.learners.probe import Features, Probe
 from safeaug.linear.blending import Fit
 from safeaug.linear.problem import Extra
-from safeaug.verdicts.intervals import Comparison, compare
+from safeaug.verdicts.classes import class_harms
+from safeaug.verdicts.intervals import Comparison, Interval, compare
 from safeaug.verdicts.scores import Scores, score
-from safeaug.verdicts.verdict import Audit, Verdict
+from safeaug.verdicts.verdict import Audit, Verdict, together
 
 _FEWEST_LABELS, _MOST_LABELS = 200, 20_000  # With fewer, more ops would be reached but none would get a verdict.
 _SLACK = 1.2
 _DRAWS = 3
+_NEGLIGIBLE = 0.005  # Of the loss. Copies that hardly differ move it by a third of that, through the choice of penalty.
 
 
 def metric(data: Dataset) -> str:
@@ -41,7 +43,7 @@ def compared(data: Dataset, ours: Scores, theirs: Scores, runs: np.ndarray | Non
 
 
 def against(probe: Probe, fit: Fit, control: Fit) -> Comparison:
-    return compared(probe.scored, *(Scores(*_weighted(probe, one)) for one in (fit, control)))
+    return compared(probe.scored, *(Scores(*probe.importance * _marks(probe, one)[:2]) for one in (fit, control)))
 
 
 def judge(probe: Probe, trial: Trial, rows: Extra | None) -> Verdict:
@@ -75,41 +77,49 @@ def audit(
     views = journal.decide("audit views", lambda: int(np.clip(copies // labels, 1, features.most_views)))
 
     def arm(trial: Trial) -> np.ndarray:
-        """(draws, 2, scored) scores, or none if the op changes nothing."""
+        """The `_marks` of each draw, or none if the op changes nothing."""
         policy, count = trial.augmentation(blank, always=True), views * len(probe.data)
         if (first := probe.copies(policy, count, seed=derive(seed, 2))) is None:
             return np.empty(0)
         others = (probe.copies(policy, count, seed=derive(seed, 3 + draw)) for draw in range(draws - 1))
         fits = (probe.anchor.plain(rows) if rows else probe.anchor.fit for rows in chain([first], others))
-        return np.stack([_weighted(probe, fit) for fit in fits])
+        return np.stack([_marks(probe, fit) for fit in fits])
 
     arms = journal.keep_each({f"audit arm {at}": partial(arm, trial) for at, trial in enumerate(trials)})
     stopwatch, verdicts, each = Clock(0), list[Verdict](), features.seconds_each * draws * views * len(probe.data)
     for at, trial in enumerate(trials):
-        if not journal.decide(f"time for audit arm {at}", lambda each=each: bool(clock.left >= each)):
+        if not journal.decide(f"time for audit arm {at}", partial(bool, clock.left >= each)):
             break
         announce(f"Auditing: {trial.op.name} ({at + 1} of {len(trials)})")
-        verdicts.append(_verdict(probe, trial, next(arms), len(trials)))
-        each = stopwatch.used / max(1, sum(one.verdict != "no_effect" for one in verdicts))
+        verdicts.append(_verdict(probe, trial, next(arms)))
+        if fitted := sum(one.verdict != "no_effect" for one in verdicts):
+            each = stopwatch.used / fitted
     for count, trial in enumerate(trials[len(verdicts) :], len(verdicts) + 2):
         verdicts.append(Verdict(trial, "not_tested", seconds_needed=_SLACK * max(count * each, clock.seconds)))
     method: dict[str, Any] = {"leave_one_out": True, "views": views, "draws": draws}
     scores = Scores(*(part[None] for part in baseline_scores(probe)))
+    verdicts = together(verdicts, len(data.classes))
     return Audit(verdicts, features.name, metric(data), probe.scored, method, scores, probe.importance)
 
 
-def _weighted(probe: Probe, fit: Fit) -> np.ndarray:
-    return probe.importance * np.stack(held_out_scores(probe, fit))
+def _marks(probe: Probe, fit: Fit) -> np.ndarray:
+    """(3, scored): the held-out scores, and the guesses."""
+    outputs = probe.calibrated(fit)[1]
+    return np.stack([*score(outputs, probe.scored.labels, 1), outputs.argmax(1)])
 
 
-def _verdict(probe: Probe, trial: Trial, scores: np.ndarray, comparisons: int) -> Verdict:
-    """The interval adds the variance between draws to that between examples.
+def _verdict(probe: Probe, trial: Trial, marks: np.ndarray) -> Verdict:
+    """From each draw's `marks`. The interval adds the variance between draws to that between examples.
 
     A single draw cannot show its luck. That was measured to be about as large as the examples', so theirs counts twice.
     """
-    if not len(scores):
+    if not len(marks):
         return Verdict.no_effect(trial)
-    groups, control = probe.scored.groups, Scores(*_weighted(probe, probe.anchor.fit))
-    runs = np.indices((len(scores), len(groups)))[0] if len(scores) > 1 else groups[None]
-    comparison = compared(probe.scored, Scores(*scores.swapaxes(0, 1)), control, runs)
-    return Verdict(trial, comparison.verdict, comparison)
+    data, ours, theirs = probe.scored, marks.swapaxes(0, 1), _marks(probe, probe.anchor.fit)
+    runs = np.indices((len(marks), len(data)))[0] if len(marks) > 1 else data.groups[None]
+    comparison = compared(data, *(Scores(*probe.importance * one[:2]) for one in (ours, theirs)), runs)
+    value, _, high = comparison.change
+    half = float(np.hypot(high - value, _NEGLIGIBLE * (theirs[0].mean() if data.classes else 1)))
+    comparison = comparison._replace(change=Interval(value, value - half, value + half))
+    harms = class_harms(data, Scores(*ours[:2]), Scores(*theirs[:2]), ours[2].astype(int), theirs[2].astype(int))
+    return Verdict(trial, comparison.verdict, comparison, classes=harms)
