@@ -39,6 +39,8 @@ class Synset(NamedTuple):
 
     def follow(self, symbol: str) -> list[Place]:
         row = self.pointers
+        if symbol not in row:
+            return []
         return [(row[at + 2].replace("s", "a"), row[at + 1]) for at in range(0, len(row), 4) if row[at] == symbol]
 
 
@@ -110,6 +112,8 @@ class WordNet:
         for line in _lines(files["cntlist.rev"]):
             lemma, _, rest = line.partition("%")
             self._counts[lemma].append(rest)
+        compounds = (lemma for part in "nv" for lemma in self._index[part] if "_" in lemma)
+        self._openers = {lemma.partition("_")[0] for lemma in compounds}
         self._synset = lru_cache(1 << 16)(self._parse)
         self.readings, self.antonyms, self.kinds = Memo(self._readings), Memo(self._antonyms), Memo(self._kinds)
 
@@ -134,9 +138,11 @@ class WordNet:
         """Every way to read a word, the likeliest first."""
         found, regular = [], [(word, ""), *stems(word)]
         for part, endings in _ENDINGS.items():
-            irregular = [(lemma, _irregular_ending(word, part)) for lemma in self._lemmas.get((word, part), ())]
-            for lemma, ending in regular + irregular:
-                if ending in endings and lemma in self._index[part]:
+            guesses, index = regular, self._index[part]
+            if lemmas := self._lemmas.get((word, part)):
+                guesses = regular + [(lemma, _irregular_ending(word, part)) for lemma in lemmas]
+            for lemma, ending in guesses:
+                if lemma in index and ending in endings:
                     senses = self._senses(lemma, part)
                     found.append(Reading(lemma, part, ending, senses, sum(senses.values())))
         return sorted(found, key=attrgetter("uses"), reverse=True)
@@ -157,6 +163,8 @@ class WordNet:
 
     def is_compound(self, first: str, second: str) -> bool:
         """Whether two words name one thing, as "exchange rates" do."""
+        if first not in self._openers:
+            return False
         nouns, verbs = self._index["n"], self._index["v"]
         return any((pair := f"{first}_{root}") in nouns or pair in verbs for root in ROOTS[second])
 
@@ -167,18 +175,20 @@ class WordNet:
         """
         attested: list[str] = []
         others: list[str] = []
-        readings = [] if self.is_special(word) else [way for way in self.readings[word] if way.part in parts]
+        readings = [way for way in self.readings[word] if way.part in parts]
+        rare = sum(way.uses for way in readings) <= _RARE
         for (old, part, ending, _, _), offset, chance in _chances(readings):
             if chance < _COMMON or _USAGE in (synset := self._synset(part, offset)).pointers:
                 continue
             for lemma in synset.words:
                 if lemma == old or len(lemma) < 3 or not (lemma.isalpha() and lemma.islower()):
                     continue
-                if form := self._inflected(lemma, part, ending):
+                if (rare or lemma in self._counts) and (form := self._inflected(lemma, part, ending)):
                     for way, sense, mutual in _chances(self.readings[form]):
                         if (way.part, sense) == (part, offset) and chance * mutual >= _MUTUAL:
                             (attested if way.senses[sense] else others).append(form)
-        return list(dict.fromkeys(attested or (others if sum(way.uses for way in readings) <= _RARE else ())))
+        found = attested or (others if rare else [])
+        return list(dict.fromkeys(found)) if found and not self.is_special(word) else []
 
     def _inflected(self, lemma: str, part: str, ending: str) -> str | None:
         """None where the form is in doubt, as between "took" and "taken"."""
