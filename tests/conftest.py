@@ -51,8 +51,9 @@ def brief():
     """Short phases of fixed length, so that a generous budget never binds and tests stay quick."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("safeaug.jobs.procedure.Procedure._enough", lambda *_: 100)
-        patch.setattr("safeaug.jobs.procedure._LEAST_GAIN", 1)
-        patch.setattr("safeaug.jobs.procedure._FIRST_ROUND", 30)
+        patch.setattr("safeaug.jobs.phases._LEAST_GAIN", 1)
+        patch.setattr("safeaug.jobs.phases._FIRST_ROUND", 30)
+        patch.setattr("safeaug.learners.network.Network.suited_width", lambda *_: 32)
         patch.setattr("safeaug.verdicts.audit._affordable", lambda *_: (1, 10))
         yield
 

@@ -118,14 +118,14 @@ def test_check_labels_reach_only_the_last_phases_and_copies_stay_together(fit, d
     from safeaug.jobs.procedure import Procedure
     from safeaug.learners.network import Network
 
-    seen, checked, train, start = [], [], Network.train, Procedure.run
+    seen, checked, train, start = [], [], Network.phase, Procedure.run
 
-    def spy(self, objective, *args, **options):
+    def spy(self, name, objective, *args, **options):
         seen.append({image.tobytes() for image in objective.terms[0].source.inputs})
-        return train(self, objective, *args, **options)
+        return train(self, name, objective, *args, **options)
 
-    monkeypatch.setattr(Network, "train", spy)
-    monkeypatch.setattr(Procedure, "run", lambda self: checked.extend(self.data.inputs[self.held]) or start(self))
+    monkeypatch.setattr(Network, "phase", spy)
+    monkeypatch.setattr(Procedure, "run", lambda self: checked.extend(self.phases.check.inputs) or start(self))
     rows = np.r_[:100, :50]
     result = fit((digits[0][rows], digits[1][rows]), ops="vflip", policy="trivial").result
     held = {image.tobytes() for image in checked}
@@ -173,7 +173,7 @@ def test_a_timm_folder_trains_and_its_run_loads_without_it(fit, digits, tmp_path
     import timm
 
     monkeypatch.setattr("safeaug.jobs.procedure.Procedure._enough", lambda *_: 2)
-    monkeypatch.setattr("safeaug.jobs.procedure._FIRST_ROUND", 1)
+    monkeypatch.setattr("safeaug.jobs.phases._FIRST_ROUND", 1)
     network = timm.create_model(name, **arguments, pretrained_cfg_overlay={"input_size": (3, 32, 32)})
     timm.models.save_for_hf(network, tmp_path / "model", model_args=arguments, safe_serialization=True)
     test = digits[0][100:150], digits[1][100:150]

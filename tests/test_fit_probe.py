@@ -184,7 +184,7 @@ def test_a_group_column_keeps_images_together(digits, monkeypatch):
         Image.fromarray(image).save(f"{number}.png")
     paths = [f"{number}.png" for number in range(60)]
     pd.DataFrame({"path": paths, "label": digits[1][:60] % 2, "site": sites}).to_csv("data.csv", index=False)
-    monkeypatch.setattr(Procedure, "run", lambda self: held.append(self.data.inputs[self.held]) or start(self))
+    monkeypatch.setattr(Procedure, "run", lambda self: held.append(self.phases.check.inputs) or start(self))
     safeaug.fit("data.csv", group="site", model="small", ops="hue", budget="1h")
     checked = np.isin(fingerprints(images), fingerprints(held[0]))
     assert checked.any()

@@ -13,11 +13,15 @@ Role = Literal["base", "usual", "symmetry", "bold"]
 
 @dataclass(frozen=True)
 class Trial:
-    """An op at a magnitude. `role` is its place in the default policy; see `verdicts.choose`."""
+    """An op at a magnitude. `role` is its place in the default policy; see `verdicts.choose`.
+
+    If it is one of the ops that the policy starts from, `broad` is the largest magnitude that it has there.
+    """
 
     op: Op
     magnitude: float
     role: Role = "bold"
+    broad: float = 0.0
     spares: tuple[str, ...] = ()
 
     @property

@@ -39,6 +39,17 @@ _DEFAULT: tuple[tuple[str, float, Role], ...] = (
     ("mixup", 1, "bold"),
     ("cutmix", 1, "bold"),
 )
+# TrivialAugment's ops and ranges, and cutout. Each stands for the first trial of its name.
+_BROAD = {
+    **dict.fromkeys(("brightness", "contrast", "saturation", "sharpness"), 0.9),
+    **dict.fromkeys(("autocontrast", "equalize", "solarize"), 1.0),
+    "rotate": 1 / 6,
+    "scale": 0.4,
+    "translate": 0.5,
+    "shear": 0.3,
+    "cutout": 0.6,
+    "posterize": 4 / 7,
+}
 
 
 def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
@@ -47,8 +58,8 @@ def trials(ops: str | Sequence[str] | None = None) -> list[Trial]:
     >>> [(trial.op.name, trial.magnitude) for trial in trials("rotate, noise:0.02")]
     [('rotate', 0.1), ('rotate', 1.0), ('noise', 0.02)]
     """
-    known = OPS | MIXES
-    defaults = [Trial(known[name], float(magnitude), role) for name, magnitude, role in _DEFAULT]
+    known, broad = OPS | MIXES, dict(_BROAD)
+    defaults = [Trial(known[name], float(magnitude), role, broad.pop(name, 0)) for name, magnitude, role in _DEFAULT]
     return select(ops, defaults, known, "hflip,rotate:0.1")
 
 

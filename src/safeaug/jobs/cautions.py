@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from safeaug.core.dataset import Dataset
 from safeaug.core.errors import listing
 from safeaug.jobs.objectives import CONSISTENCY, Recipe
-from safeaug.jobs.procedure import Outcome, Procedure
+from safeaug.jobs.phases import Phases
+from safeaug.jobs.procedure import Outcome
 from safeaug.verdicts.verdict import Audit
 
 _FEWEST_STEPS = 100
 _LOPSIDED = 0.9
-_GUESSED = 500
 
 
-def about_effort(procedure: Procedure, outcome: Outcome, found: Audit, chosen: bool) -> Iterator[str]:
+def about_effort(phases: Phases, outcome: Outcome, found: Audit, chosen: bool) -> Iterator[str]:
     """Too little time or too few labels. `chosen` is whether the audit chose the policy."""
-    data = procedure.data
-    if (steps := sum(procedure.steps.values())) < _FEWEST_STEPS:
+    data = phases.data
+    if (steps := sum(phases.steps.values())) < _FEWEST_STEPS:
         yield (
             f"The budget allowed only {steps} training steps, too few for a useful model. "
             "Raise --budget, or choose a smaller --size or --model."
@@ -25,7 +26,7 @@ def about_effort(procedure: Procedure, outcome: Outcome, found: Audit, chosen: b
     untested = all(verdict.verdict in ("not_tested", "no_effect") for verdict in found.ops)
     if untested and chosen and outcome.measured.method == "plain":
         yield "No op was tested, so the policy is only a cautious default."
-    if unscored := [data.classes[label] for label in np.setdiff1d(data.labels, data.labels[procedure.held])]:
+    if unscored := [data.classes[label] for label in np.setdiff1d(data.labels, data.labels[phases.held])]:
         yield f"These classes have too few labels to be in the estimate: {listing(unscored)}."
 
 
@@ -39,22 +40,15 @@ def about_policy(recipe: Recipe, use: str) -> Iterator[str]:
         yield f"The policy is empty, so the two views of each unlabeled example were the same; {remedy}."
 
 
-def about_pool(procedure: Procedure, outcome: Outcome, counts: np.ndarray) -> Iterator[str]:
+def about_guesses(data: Dataset, counts: np.ndarray) -> Iterator[str]:
     """No pseudo-labels, or nearly all of one class. `counts` has those of each class that training used."""
-    data, pool = procedure.data, procedure.pool
     if not counts.any():
         yield "The unlabeled examples went unused, since no guess was confident enough; lower the threshold."
         return
-    tallies = {"the pseudo-labels": counts}
-    if pool is not None and outcome.measured.method in CONSISTENCY:  # These spread a lopsided pool over the classes.
-        guesses = procedure.network.logits(outcome.baseline, pool[:: -(-len(pool) // _GUESSED)]).argmax(1)
-        tallies["the baseline's guesses for the unlabeled examples"] = np.bincount(guesses)
-    for subject, tally in tallies.items():
-        top = int(tally.argmax())
-        share, expected = tally[top] / tally.sum(), np.mean(data.labels == top)
-        if share >= _LOPSIDED and 1 - share < (1 - expected) / 2:
-            yield (
-                f"{share:.0%} of {subject} are of the class {data.classes[top]!r}, against {expected:.0%} of the "
-                "labels. The unlabeled examples may be unlike the labelled ones, or the model may have collapsed."
-            )
-            return
+    top = int(counts.argmax())
+    share, expected = counts[top] / counts.sum(), np.mean(data.labels == top)
+    if share >= _LOPSIDED and 1 - share < (1 - expected) / 2:
+        yield (
+            f"{share:.0%} of the pseudo-labels are of the class {data.classes[top]!r}, against {expected:.0%} of the "
+            "labels. The unlabeled examples may be unlike the labelled ones, or the model may have collapsed."
+        )

@@ -38,7 +38,7 @@ def _built(stored: dict[str, Any], module: Any, channels: int, classes: int) -> 
 def _architecture(stored: dict[str, Any], module: Any) -> Architecture | Frozen:
     """The architecture that `describe` gave `stored`. A run holds no code, so the user's own class must be given."""
     if stored["kind"] == "small":
-        return Small(stored["width"])
+        return Small(stored["width"], mirrored=stored.get("mirrored", False))
     if stored["kind"] == "wrn":
         return WideResNet(stored["depth"], stored["width"])
     if stored["kind"] == "text":

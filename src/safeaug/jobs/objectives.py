@@ -17,10 +17,9 @@ from safeaug.train import Examples, Objective
 from safeaug.train.models import SmallCNN
 
 CONSISTENCY = ("uda", "fixmatch")
-_STUDENTS = ("self_training", "label_propagation")
+STUDENTS = ("self_training", "label_propagation")
 _WEAK = ("crop", "hflip")
-_SUREST = 0.85  # The share of each class's pseudo-labels that a student keeps.
-_ANCHORED = 0.6  # And that a robust model is held to.
+_ANCHORED = 0.6  # The share of each class's pseudo-labels that a robust model is held to.
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Recipe:
     unlabeled_weight: float
     soft: bool
     batch_size: int
+    mirrored: bool = False
+    """Whether the built-in network averages its predictions over an image and its mirror image."""
     usage: train.Usage = field(default_factory=train.Usage)
     adversary: Adversary | None = None
     """If there is one, it augments the labelled examples in the policy's place, and learns through all the phases."""
@@ -51,16 +52,20 @@ class Recipe:
         parts = {name: options for name, options in self.methods.parts.items() if name != self.methods.attack}
         return replace(self, methods=Methods(parts), clean_weight=None)
 
-    def label_pool(self, use: str, teacher: nn.Module, data: Dataset, inputs: Any) -> Any:
-        """What `objective` takes as the pool for that `use`. The teacher learned from `data`."""
-        if use not in ("xreg", *_STUDENTS):
+    def label_pool(self, use: str, teacher: nn.Module, data: Dataset, inputs: Any, keep: float) -> Any:
+        """What `objective` takes as the pool for that `use`.
+
+        The teacher learned from `data`. A student keeps the surest share `keep` of each class.
+        """
+        if use not in ("xreg", *STUDENTS):
             return inputs if use in CONSISTENCY else None
         if use == "xreg":
             return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_ANCHORED if self.methods.attack else 1)
         layer = teacher.middle if isinstance(teacher, SmallCNN) else None
         if use == "self_training":
-            return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_SUREST, layer=layer)
-        return train.propagate(teacher, Examples(data.inputs, data.labels), inputs, soft=self.soft, keep=_SUREST)
+            shares = (np.bincount(data.labels, minlength=len(data.classes)) + 1e-6) / len(data)
+            return train.pseudo_label(teacher, inputs, soft=self.soft, keep=keep, layer=layer, proportions=shares)
+        return train.propagate(teacher, Examples(data.inputs, data.labels), inputs, soft=self.soft, keep=keep)
 
     def objective(self, use: str, data: Dataset, pool: Any, progress: Callable[[], float]) -> Objective:
         if use == "baseline":
@@ -93,7 +98,7 @@ class Recipe:
     def _standard(self, use: str, labeled: Examples, pool: Any) -> Objective:
         clean_weight = self.clean_weight if self._changes_images else 1
         clean: dict[str, Any] = {} if clean_weight is None else {"clean_weight": clean_weight}
-        if use not in ("xreg", *_STUDENTS):
+        if use not in ("xreg", *STUDENTS):
             size = max(1, self.batch_size // (2 if use in CONSISTENCY else 1))
             return train.plain(labeled, self.policy, batch_size=size, **clean)
         recipe = train.x_regularized if use == "xreg" else train.self_training
@@ -104,7 +109,7 @@ class Recipe:
         assert name and threat
         options = dict(self.methods.parts[name])
         if name == "trades":
-            beta, taught = options.pop("beta"), pool if use in _STUDENTS else None
+            beta, taught = options.pop("beta"), pool if use in STUDENTS else None
             pgd = train.PGD(threat.size, norm=threat.kind, **options)
             objective = train.trades(labeled, policy, pgd, beta=beta, pool=taught, **self._pool_options)
         else:
@@ -116,7 +121,7 @@ class Recipe:
                 ),
             }[name]()
             clean = 0.5 * (name != "n_fgsm") if self.clean_weight is None else self.clean_weight
-            if use in _STUDENTS:
+            if use in STUDENTS:
                 return train.robust_self_training(
                     labeled, policy, pool, attack, clean_weight=clean, **self._pool_options
                 )

@@ -1,6 +1,7 @@
 """`fit` and `audit` with a neural network."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign, are_texts
 from safeaug.core.keys import derive
+from safeaug.core.learner import Cost
 from safeaug.core.policy import Policy, Stage
 from safeaug.jobs import cautions, summaries
 from safeaug.jobs.attacking import passes, robust_errors
@@ -15,7 +17,8 @@ from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.learning import Trained
 from safeaug.jobs.methods import ADVERSARY, Methods
 from safeaug.jobs.objectives import CONSISTENCY, Recipe, pseudo_label_counts
-from safeaug.jobs.procedure import Outcome, Procedure
+from safeaug.jobs.phases import Phases
+from safeaug.jobs.procedure import Outcome, Procedure, enough
 from safeaug.jobs.weights import serialise
 from safeaug.learners.network import Network, state_of
 from safeaug.linear.relatives import find_sources
@@ -27,7 +30,8 @@ from safeaug.verdicts.audit import audit
 from safeaug.verdicts.choose import choose_candidates, choose_policy
 from safeaug.verdicts.verdict import Audit
 
-AUDIT_SHARE, _ROBUST_AUDIT_SHARE = 0.35, 0.2
+_AUDIT_SHARE = 0.2
+_TRAINING_SHARE = 0.6  # About what the audit and the baseline leave.
 _ATTACK_SHARE = 0.15  # Of the time, at most, for measuring the robust errors.
 _FEWEST_ATTACKED = 20
 _THUMBNAIL = 16
@@ -44,7 +48,7 @@ class Training:
         self.network.check(data.inputs)
         self._extra = extra if extra is None or are_texts(data.inputs) else _with_lookalikes(extra, data)
 
-    def audit(self, clock: Clock, data: Dataset | None = None) -> tuple[Audit, Policy]:
+    def audit(self, clock: Clock, data: Dataset | None = None, epochs: float = inf) -> tuple[Audit, Policy]:
         job, blank = self.job, self.job.policy(self.inputs.labeled)
         found = audit(
             self.network.auditor(),
@@ -62,23 +66,24 @@ class Training:
             return found, choose_candidates(found.ops, blank, sampling["length"])
         if ADVERSARY in job.settings.methods.parts:
             return found, choose_candidates(found.ops, blank, 1)
-        policy = choose_policy(found.ops, blank)
+        policy = choose_policy(found.ops, blank, epochs)
         return found, replace(policy, classes=found.data.classes) if policy.spared else policy
 
     def fit(self) -> Trained:
-        job, settings, network, (labeled, _, test, _) = self.job, self.job.settings, self.network, self.inputs
-        data, cost, threat = labeled.data, network.cost(labeled.data), settings.methods.threat
+        job, settings, (labeled, _, test, _) = self.job, self.job.settings, self.inputs
+        data, cost, threat = labeled.data, self.network.cost(labeled.data), settings.methods.threat
         pool = self._pool(cost.example)
         job.check_fingerprint(self.inputs, pool)
+        network, cost = self._sized(cost, 0 if pool is None else len(pool))
 
         held = job.held_out(labeled, job.notes)
         scored = {"estimate": data[held], **({} if test is None else {"test": test})}
         attacked = {} if threat is None else self._to_attack(scored, passes(threat) * cost.example)
-        # Two models score the test data, in float32, which takes up to three times as long as `cost` says.
-        reserve = 1 + 6 * cost.example * len(test or ())
+        reserve = 1 + (0 if test is None else _test_seconds(network, test))
         reserve += 0 if threat is None else passes(threat) * cost.example * sum(map(len, attacked.values()))
-        work, started, share = job.work_clock(reserve), job.clock.used, _ROBUST_AUDIT_SHARE if threat else AUDIT_SHARE
-        found, policy = self.audit(work.share(share), data[~held])
+        work, started, size = job.work_clock(reserve), job.clock.used, network.architecture.batch_size
+        steps = job.journal.decide("steps in time", lambda: int(_TRAINING_SHARE * work.left / cost.step))
+        found, policy = self.audit(work.share(_AUDIT_SHARE), data[~held], epochs=steps * size / len(data))
         chosen = settings.policy == "auto"
         if chosen and are_texts(data.inputs) and not any(policy.steps()) and _needs_views(settings.methods):
             policy = job.policy(labeled, "trivial")
@@ -86,9 +91,9 @@ class Training:
         recipe = self._recipe(found, policy if chosen else job.policy(labeled, settings.policy), pool)
         free = not settings.methods.additions and (settings.methods.use in ("auto", "plain") or pool is None)
         free &= chosen or not any(recipe.policy.steps())
-        procedure = Procedure(
-            network, data, held, pool, recipe, free, settings.seed, work, job.journal, job.announce, job.notes
-        )
+        recipe = replace(recipe, mirrored=free and chosen and _mirrors(recipe.policy))
+        phases = Phases(network, data, held, settings.seed, job.journal, job.notes)
+        procedure = Procedure(phases, pool, recipe, free, cost.step, work, job.announce)
         outcome = procedure.run()
 
         job.announce("Scoring, and writing the report")
@@ -97,7 +102,7 @@ class Training:
         augmented, counts = ours.method != "baseline", pseudo_label_counts(outcome.objective, len(data.classes))
         result = {
             "shipped": recipe.methods.title(ours.method) if augmented else "baseline",
-            **summaries.audit_summary(found, before=started + reserve, share=share),
+            **summaries.audit_summary(found, before=started + reserve, share=_AUDIT_SHARE),
             "estimate": summaries.errors(ours.scores.error, data[held], theirs.scores.error),
             **({} if test is None else {"test": _test(outcome, test)}),
             "check": _check(outcome, recipe),
@@ -105,15 +110,15 @@ class Training:
                 "labels": len(data),
                 "extra": len(recipe.extra.data) if recipe.extra is not None and augmented else 0,
                 "weights": outcome.objective.weights,
-                "steps": procedure.steps,
-                "baseline_converged": procedure.baseline_converged,
+                "steps": phases.steps,
+                "baseline_converged": phases.baseline_converged,
                 "augmented": augmented and any(used.steps()),
                 **({} if counts is None else {"pseudo_labels": counts.tolist()}),
                 **({"sampling": recipe.usage.summary()} if "uncertainty" in recipe.methods.parts else {}),
             },
             "model": {
                 "name": network.name,
-                "architecture": network.architecture.describe(),
+                "architecture": network.describe(outcome.shipped),
                 "temperature": ours.temperature,
             },
         }
@@ -123,11 +128,22 @@ class Training:
                 result[key] |= robust_errors(threat, sample, *models[key])
         if outcome.standard is not None:
             result["estimate"]["standard_model_error"] = float(outcome.standard.scores.error.mean())
-        job.notes += cautions.about_effort(procedure, outcome, found, chosen)
+        if check := procedure.pool_check:
+            result["pool"] = check.summary(data.classes)
+            job.notes += check.notes(data.classes, job.modality.noun)
+        job.notes += cautions.about_effort(phases, outcome, found, chosen)
         job.notes += cautions.about_policy(recipe, ours.method)
-        job.notes += [] if counts is None else cautions.about_pool(procedure, outcome, counts)
+        job.notes += [] if counts is None else cautions.about_guesses(data, counts)
         kept = used if augmented else job.policy(labeled)
         return Trained(result, kept, serialise(state_of(outcome.shipped), labeled.fingerprints))
+
+    def _sized(self, cost: Cost, unlabeled: int) -> tuple[Network, Cost]:
+        """The network at the width that suits the time and the data, and its cost."""
+        job, data, size = self.job, self.inputs.labeled.data, self.network.architecture.batch_size
+        seconds, useful = _TRAINING_SHARE * job.clock.left, enough(len(data), unlabeled, size)
+        width = job.journal.decide("width", lambda: self.network.suited_width(data, cost, seconds, useful))
+        network = self.network.at_width(width)
+        return network, cost if network == self.network else network.cost(data)
 
     def _recipe(self, found: Audit, policy: Policy, pool: np.ndarray | None) -> Recipe:
         settings, labels = self.job.settings, len(self.inputs.labeled.data)
@@ -190,6 +206,19 @@ class Training:
                 + hint * (methods.attack is None)
             )
         return pool
+
+
+def _test_seconds(network: Network, test: Dataset) -> float:
+    """For two models, one of which may look at each image twice."""
+    model, inputs = network.new(0), test.inputs[:32]
+    loop.logits(model, inputs, fast=False)  # The first pass also builds the kernels.
+    stopwatch = Clock(0)
+    loop.logits(model, inputs, fast=False)
+    return 3 * stopwatch.used * len(test) / len(inputs)
+
+
+def _mirrors(policy: Policy) -> bool:
+    return any(step.op == "hflip" and not step.spares for step in policy.steps())
 
 
 def _needs_views(methods: Methods) -> bool:

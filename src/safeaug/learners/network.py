@@ -1,9 +1,9 @@
 """The learner that trains a neural network."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -20,10 +20,11 @@ from safeaug.core.team import ALONE, working
 from safeaug.image.mixing import Mixing
 from safeaug.train import NFGSM, CollapseGuard, Examples, Objective, loop, mixed, plain
 from safeaug.train.hardware import as_input, seeded
-from safeaug.train.models import Architecture, Small
+from safeaug.train.models import Architecture, Small, SmallCNN
 from safeaug.train.pace import Pace
 from safeaug.train.state import capture, restore, stages_of
 
+_WIDTHS = (16, 24, 32, 48, 64)
 _ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
 
 
@@ -61,8 +62,30 @@ class Network:
 
     def auditor(self) -> "Network":
         """The learner to audit with. Arms need steps more than width, so the built-in network is halved."""
+        return self.at_width(_WIDTHS[0])
+
+    def at_width(self, width: int) -> "Network":
+        """The built-in network at that width. Any other stays as it is."""
         small = self.architecture
-        return replace(self, architecture=replace(small, width=small.width // 2)) if isinstance(small, Small) else self
+        return replace(self, architecture=replace(small, width=width)) if isinstance(small, Small) else self
+
+    def suited_width(self, data: Dataset, cost: Cost, seconds: float, useful_steps: int) -> int:
+        """The widest that gets the steps it needs in the time. Beyond the usual width, the data must need them too."""
+        usual = Small.width
+        if not isinstance(self.architecture, Small):
+            return usual
+
+        def suits(width: int) -> bool:
+            needed = width**3 / 10
+            if width > usual and needed > min(useful_steps, seconds / cost.step):
+                return False
+            return needed < seconds / (cost if width == usual else self.at_width(width).cost(data)).step
+
+        return next(filter(suits, _WIDTHS[:0:-1]), _WIDTHS[0])
+
+    def describe(self, model: nn.Module) -> dict[str, Any]:
+        """What a run stores in order to build `model` again."""
+        return self.architecture.describe() | ({"mirrored": model.mirrored} if isinstance(model, SmallCNN) else {})
 
     def new(self, seed: int) -> nn.Module:
         """An untrained model."""
@@ -70,18 +93,12 @@ class Network:
             return self.architecture.build(self.channels, self.classes).to(self.device)
 
     def train(
-        self,
-        objective: Objective,
-        rates: Iterable[float],
-        *,
-        seed: int,
-        start: nn.Module | None = None,
-        watch: Callable[[nn.Module, Iterable[float]], Iterable[float]] = lambda _, rates: rates,
+        self, objective: Objective, rates: Iterable[float], *, seed: int, start: nn.Module | None = None
     ) -> nn.Module:
-        """A model trained on any objective, from scratch or onward from a copy of `start`. `watch` may end it early."""
+        """A model trained on any objective, from scratch or onward from a copy of `start`."""
         model = self.new(seed) if start is None else copy.deepcopy(start)
         rates = rates if start is None else (rate * _ONWARD_RATE for rate in rates)
-        loop.train(model, objective, self.architecture.optimizers(model), watch(model, rates), seed)
+        loop.train(model, objective, self.architecture.optimizers(model), rates, seed)
         return model
 
     def phase(

@@ -38,18 +38,22 @@ class Architecture(Protocol):
 
 @dataclass(frozen=True)
 class Small:
-    """Five convolutions, of widths `width` to 4 × `width`, trained from scratch with no download."""
+    """Five convolutions, of widths `width` to 4 × `width`, trained from scratch with no download.
+
+    If `mirrored`, its predictions are the mean of those for an image and for its mirror image.
+    """
 
     width: int = 32
     longest: int = 48
     batch_size: int = 64
+    mirrored: bool = False
 
     @property
     def name(self) -> str:
         return f"small CNN (width {self.width})"
 
     def build(self, channels: int, classes: int) -> nn.Module:
-        return SmallCNN(channels, classes, self.width).to(memory_format=torch.channels_last)
+        return SmallCNN(channels, classes, self.width, self.mirrored).to(memory_format=torch.channels_last)
 
     def optimizers(self, model: nn.Module) -> Sequence[Optimizer]:
         filters = [weight for weight in model.parameters() if weight.ndim == 4]
@@ -57,14 +61,15 @@ class Small:
         return Muon(filters, lr=0.14), AdamW(others, lr=0.01, weight_decay=0.1, fused=True)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "small", "width": self.width}
+        return {"kind": "small", "width": self.width, "mirrored": self.mirrored}
 
 
 class SmallCNN(nn.Module):
     """Pooling comes before batch norm, as in airbench, so that the memory-bound layers run on a quarter of the map."""
 
-    def __init__(self, channels: int, classes: int, width: int) -> None:
+    def __init__(self, channels: int, classes: int, width: int, mirrored: bool = False) -> None:
         super().__init__()
+        self.mirrored = mirrored
         widths = (channels, width, 2 * width, 2 * width, 4 * width, 4 * width)
         self.blocks = nn.Sequential()
         for before, after, pooled in zip(widths, widths[1:], (True, True, False, True, False), strict=False):
@@ -79,6 +84,11 @@ class SmallCNN(nn.Module):
         return self.blocks[2]
 
     def forward(self, images: Tensor) -> Tensor:
+        if self.mirrored and not self.training:
+            return (self._logits(images.flip(3)) + self._logits(images)) / 2
+        return self._logits(images)
+
+    def _logits(self, images: Tensor) -> Tensor:
         return self.head(self.blocks((images - 0.5).contiguous(memory_format=torch.channels_last)).mean((2, 3)))
 
 

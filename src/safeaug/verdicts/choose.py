@@ -7,22 +7,27 @@ from safeaug.core.policy import Policy, Stage, Step
 from safeaug.verdicts.intervals import HINT
 from safeaug.verdicts.verdict import Verdict
 
+_FULL_EPOCHS = 100  # A shorter training cannot fit the whole of the broad policy, and gets its share of it.
 
-def choose_policy(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
-    """Three parts: the kept base ops and symmetries; one of the promising ops; one of the other kept ops.
 
-    A promising op is picked in proportion to its gain, and any other for at most a twelfth of the examples. The rest
-    of each part's weight goes to the identity.
+def choose_policy(verdicts: Sequence[Verdict], blank: Policy, epochs: float = _FULL_EPOCHS) -> Policy:
+    """Three parts: the kept base ops and symmetries; one of the promising ops; one op of the broad policy.
+
+    A promising op is picked in proportion to its gain. The broad policy has the ops that it starts from, tested or not,
+    less those that lean towards harm; and the other kept ops. Each is picked for at most a twelfth of the examples.
     """
-    kept = list(filter(_keep, (one.at_its_best for one in verdicts)))
+    verdicts = [one.at_its_best for one in verdicts]
+    kept = list(filter(_keep, verdicts))
     fixed = [one for one in kept if one.trial.role in ("base", "symmetry")]
     gains = _gains([one for one in kept if one not in fixed])
-    others = [one for one in kept if one not in fixed and one not in gains]
+    others = [_broadly(one) for one in verdicts if one.trial.broad and _harmless(one)]
+    others += [_always(one) for one in kept if one not in (*fixed, *gains) and not one.trial.broad]
     stages = [Stage.of(one.trial.step) for one in fixed]
     if gains:
         stages.append(_by_gain(gains, untouched=0.2))
     if others:
-        stages.append(Stage(((), *map(_always, others)), (max(1, 12 - len(others)), *[1] * len(others))))
+        total = max(12, len(others) + 1) / min(max(epochs / _FULL_EPOCHS, 0.1), 1)
+        stages.append(Stage(((), *others), (round(total - len(others), 3), *[1] * len(others))))
     return replace(blank, stages=tuple(stages), name="audited")
 
 
@@ -51,6 +56,15 @@ def _by_gain(gains: dict[Verdict, float], untouched: float) -> Stage:
 
 def _always(verdict: Verdict) -> tuple[Step]:
     return (replace(verdict.trial.step, probability=1.0),)
+
+
+def _broadly(verdict: Verdict) -> tuple[Step]:
+    return (replace(verdict.trial.step, magnitude=(0, verdict.trial.broad), probability=1.0),)
+
+
+def _harmless(verdict: Verdict) -> bool:
+    """Short arms are unfair to strong ops, and the broad policy uses each one seldom, so it takes more than a hint."""
+    return verdict.verdict != "no_effect" and (verdict.comparison is None or verdict.comparison.lean < 1)
 
 
 def _keep(verdict: Verdict) -> bool:

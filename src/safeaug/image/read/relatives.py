@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 _CELLS, _SAMPLES = 8, 32  # Along a side: the cells of a thumbnail, and the most pixels that are read for them.
+_LEAST_SIDE = 20  # Fewer pixels do not tell a copy from a look-alike.
 _FAINTEST = 2.0  # Less contrast than this, in levels, is not stretched.
 _FARTHEST, _STEP, _RUNGS = 0.55, 1.1, 32
 _GAP = 4  # In rungs: the rest must be about 1.5 times as far from a group as its members are from each other.
@@ -26,7 +27,7 @@ def join_near_duplicates(images: np.ndarray, groups: np.ndarray, labels: Sequenc
     An image with no near-duplicate keeps its number. The time is close to linear in the number of images.
     """
     numbers, first, number_of = np.unique(groups, return_index=True, return_inverse=True)
-    if len(first) < 3:
+    if len(first) < 3 or max(images.shape[1:3]) < _LEAST_SIDE:
         return groups
     chunks = (images[start : start + _CHUNK] for start in range(0, len(images), _CHUNK))
     links = minimum_spanning_tree(_nearest(np.concatenate(list(map(_thumbnails, chunks)))[first])).tocoo()
