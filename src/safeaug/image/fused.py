@@ -79,7 +79,8 @@ def _read_at(plane: Value, frame: _Frame, column: Value, row: Value, fill: Value
 
 @triton.jit
 def _levels(x: Value, frame: _Frame) -> Value:
-    return (x * (255 / frame.white) + 0.5).to(tl.int32)
+    """Always from 0 to 255, since they index tables."""
+    return (x * (255 / frame.white) + 0.5).to(tl.int32) & 255
 
 
 @triton.jit

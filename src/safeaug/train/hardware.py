@@ -73,6 +73,11 @@ def as_tensor(images: np.ndarray | Tensor) -> Tensor:
     return torch.from_numpy(np.require(images, requirements=("C", "W"))).permute(0, 3, 1, 2)
 
 
+def in_range(images: np.ndarray | Tensor) -> bool:
+    """Whether they are bytes, or floats from 0 to 1."""
+    return images.dtype in (np.uint8, torch.uint8) or bool(0 <= images.min() <= images.max() <= 1)
+
+
 def take(values: Any, rows: np.ndarray) -> Any:
     """`values[rows]`, without waiting for a GPU that holds them."""
     return values[upload(rows, values.device) if isinstance(values, Tensor) else rows]

@@ -16,7 +16,7 @@ from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.team import team
 from safeaug.image.devices import has_triton
-from safeaug.train.hardware import as_input, as_tensor, device_of, take, upload
+from safeaug.train.hardware import as_input, as_tensor, device_of, in_range, take, upload
 from safeaug.train.losses import as_probabilities, cross_entropy
 
 _RESIDENT_SHARE = 0.25  # Of a GPU's free memory, the most that one source's images may take.
@@ -48,10 +48,13 @@ class Batch(NamedTuple):
     """(n,), a number for each pair of epoch and example, by which random draws are keyed."""
     ops: Mapping[str, np.ndarray] = MappingProxyType({})
     """For each op so far, (n,) marks of the examples that it touched."""
+    in_range: bool = False
+    """Whether float inputs are known to lie from 0 to 1. Checking that on a GPU would wait for it."""
 
     def take(self, rows: np.ndarray) -> "Batch":
-        parts = (take(part, rows) for part in self[:-1])
-        return Batch._make([*parts, _Marks(lambda: {name: marks[rows] for name, marks in self.ops.items()})])
+        parts = (take(part, rows) for part in self[:-2])
+        ops = _Marks(lambda: {name: marks[rows] for name, marks in self.ops.items()})
+        return Batch._make([*parts, ops, self.in_range])
 
     def after(self, inputs: Any, names: Sequence[str], drawn: Callable[[], np.ndarray]) -> "Batch":
         """The batch with new `inputs`, made by the ops that the (n, depth) `drawn()` index in `names`."""
@@ -100,23 +103,31 @@ class Examples:
             raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
 
     def batch(self, step: int, size: int, seed: int, gpu: torch.device | None = None) -> Batch:
-        """This process's part of the batch for `step`, whatever steps came before; see `read` for `gpu`."""
+        """This process's part of the batch for `step`, whatever steps came before. See `at` for `gpu`."""
         count = len(self.targets)
         epochs, places = np.divmod(np.arange(step * size, (step + 1) * size)[team().rank :: team().size], count)
         rows = np.concatenate([_order(count, seed, epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
-        inputs = self.read(rows, gpu)
-        return Batch(inputs, self.targets[rows], np.ones(len(rows), np.float32), rows, epochs * count + rows)
+        return self.at(rows, epochs * count + rows, gpu)
 
-    def read(self, rows: np.ndarray, gpu: torch.device | None = None) -> Any:
-        """The inputs at `rows`: as they are held, or as an NCHW tensor on `gpu` if they are images."""
+    def at(self, rows: np.ndarray, visits: np.ndarray, gpu: torch.device | None = None) -> Batch:
+        """The examples at `rows`: as they are held, or with images as an NCHW tensor on `gpu`, where they may stay."""
+        others = self.targets[rows], np.ones(len(rows), np.float32), rows, visits
         if gpu is None or self.inputs.ndim != 4:
-            return take(self.inputs, rows)
+            return Batch(take(self.inputs, rows), *others)
         if gpu not in self._residents:
             self._residents[gpu] = as_tensor(self.inputs).to(gpu) if self._fits(gpu) else None
-        resident = self._residents[gpu]
-        return upload(as_tensor(take(self.inputs, rows)), gpu) if resident is None else take(resident, rows)
+        if (resident := self._residents[gpu]) is not None:
+            return Batch(take(resident, rows), *others, in_range=self._all_in_range)
+        images = as_tensor(take(self.inputs, rows))
+        return Batch(upload(images, gpu), *others, in_range=in_range(images))
+
+    @cached_property
+    def _all_in_range(self) -> bool:
+        return in_range(self.inputs)
 
     def _fits(self, gpu: torch.device) -> bool:
+        if getattr(self.inputs, "device", None) == gpu:
+            return True
         in_memory = isinstance(self.inputs, np.ndarray | Tensor) and not isinstance(self.inputs, np.memmap)
         return in_memory and self.inputs.nbytes <= _RESIDENT_SHARE * torch.cuda.mem_get_info(gpu)[0]
 

@@ -11,6 +11,7 @@ from torch import nn
 from safeaug.core.errors import InputError, check_counts
 from safeaug.core.keys import derive, uniforms
 from safeaug.core.policy import Policy
+from safeaug.image import engine
 from safeaug.image.mixing import Mixing, Partners, mix_targets
 from safeaug.train.hardware import take
 from safeaug.train.objective import Batch, Examples, Stage, run_stages, takes_tensors
@@ -31,6 +32,8 @@ class Augment:
         options: dict[str, Any] = {"seed": seed, "index": visits, "threads": 1}
         if self.policy.spared:
             inputs = self.policy(batch.inputs, self._names(batch.targets), **options)[0]
+        elif batch.in_range and self.policy.modality == "image":
+            inputs = engine.apply(self.policy, batch.inputs, check_range=False, **options)
         else:
             inputs = self.policy(batch.inputs, **options)
         return batch.after(inputs, sampler.ops, lambda: sampler.draw(len(visits), seed=seed, index=visits).op)
@@ -83,8 +86,7 @@ class Mix:
     def __call__(self, batch: Batch, model: nn.Module, seed: int) -> Batch:
         rows = self.mixing.pair(self._partners, batch.origins, seed=seed, index=batch.visits)
         gpu = batch.inputs.device if getattr(batch.inputs, "is_cuda", False) and self.takes_tensors else None
-        others = Batch(self.source.read(rows, gpu), self.source.targets[rows], batch.weights, rows, batch.visits)
-        others = run_stages(self.stages, others, model, derive(seed, 2))
+        others = run_stages(self.stages, self.source.at(rows, batch.visits, gpu), model, derive(seed, 2))
         inputs, shares = self.mixing.blend(batch.inputs, others.inputs, seed=seed, index=batch.visits)
         targets = mix_targets(batch.targets, others.targets, shares, self._classes)
         mixed = batch.after(inputs, [self.mixing.name], lambda: np.where(shares[:, None] > 0, 0, -1))
