@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import table_sets
@@ -12,10 +13,17 @@ from record import Results
 import safeaug
 
 LABELS, SEEDS, PLACEBO_REPEATS = 1000, 3, 10
-SETS = {  # The model, the ops, and a placebo that changes inputs, but by next to nothing.
+SETS = {  # The model, the ops, and a placebo that changes every input and teaches nothing.
     "Satellite": ("auto", "noise,noise:1,dropout,dropout:0.5,resample,resample:0.5,mix", "noise:0.001"),
-    "trec6": ("small", "delete,synonym,swap,typo,insert,tfidf", "typo:0.001"),
+    "trec6": ("small", "delete,synonym,swap,typo,insert,tfidf", "synonym:1"),
 }
+TAGS = "zorp", "blick"
+
+
+def tagged(frame, folder, seed):
+    """For the placebo: texts that end in a random one of two tags, and a thesaurus that knows only those."""
+    (thesaurus := folder / "tags.ppdb").write_text("[NN] ||| {0} ||| {1}\n[NN] ||| {1} ||| {0}\n".format(*TAGS))
+    return frame.assign(text=frame.text + " " + np.random.default_rng(seed).choice(TAGS, len(frame))), thesaurus
 
 
 def main():
@@ -33,8 +41,11 @@ def main():
 
     def audit(data, draw, ops):
         with tempfile.TemporaryDirectory() as out:
-            start, own = time.process_time(), split(data, draw)[0]
-            run = safeaug.audit(own, model=SETS[data][0], ops=ops, seed=draw, budget="1h", out=out)
+            own, (model, _, placebo), synonyms = split(data, draw)[0], SETS[data], None
+            if data == "trec6" and ops == placebo:
+                own, synonyms = tagged(own, Path(out), draw)
+            start, folder = time.process_time(), Path(out, "run")
+            run = safeaug.audit(own, model=model, ops=ops, synonyms=synonyms, seed=draw, budget="1h", out=folder)
         return {"verdicts": list(run.verdicts), "seconds": time.process_time() - start}
 
     def losses(data, draw, policy, seed):
