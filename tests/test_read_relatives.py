@@ -51,7 +51,7 @@ def test_the_frames_of_a_slow_pan_form_one_group(scenes):
 
 
 def test_handwritten_digits_stay_apart_and_keep_their_numbers(digits):
-    images, labels = digits
+    images, labels = digits[0].repeat(3, 1).repeat(3, 2), digits[1]
     groups = grouped(images, labels)
     assert np.unique(groups, return_counts=True)[1].max() <= 3
     assert np.mean(groups == fingerprints(images)) > 0.98

@@ -1,5 +1,7 @@
 """Intervals against SciPy and simulation, and the audit's logic on a learner that is quick and exact."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,8 +17,9 @@ from safeaug.core.learner import Cost
 from safeaug.image.trials import trials
 from safeaug.verdicts.audit import Verdict, audit
 from safeaug.verdicts.choose import choose_policy
-from safeaug.verdicts.intervals import Comparison, Interval, error_rate, paired_change
-from safeaug.verdicts.scores import score, temperature
+from safeaug.verdicts.intervals import Comparison, Interval, compare, error_rate, paired_change
+from safeaug.verdicts.scores import Scores, score, temperature
+from safeaug.verdicts.verdict import together
 
 
 class Ridge:
@@ -83,12 +86,11 @@ def test_ops_beyond_the_budget_are_not_tested_and_the_time_they_name_reaches_the
 def test_audit_stops_in_time_when_the_machine_is_slower_than_it_seemed(digits, monkeypatch):
     learner, images = Ridge(), digits[0][:100, ..., None]
     monkeypatch.setattr("time.monotonic", lambda: learner.now)
-    monkeypatch.setattr(learner, "cost", lambda _: Cost(0.0001, 0))
-    data, clock = Dataset(images, digits[1][:100], tuple("0123456789"), fingerprints(images)), Clock(2)
-    found = audit(learner, data, trials("vflip"), blank=Policy(), seed=0, clock=clock, journal=Journal())
-    assert found.verdicts[0].verdict == "not_tested"
-    assert found.verdicts[0].seconds_needed > 10
-    assert clock.used < 2.5
+    monkeypatch.setattr(learner, "cost", lambda _: Cost(0.0005, 0))
+    data, clock = Dataset(images, digits[1][:100], tuple("0123456789"), fingerprints(images)), Clock(4)
+    found = audit(learner, data, trials("vflip,hflip,invert"), blank=Policy(), seed=0, clock=clock, journal=Journal())
+    assert [one.verdict == "not_tested" for one in found.verdicts] == [False, True, True]
+    assert clock.left >= 0
 
 
 def test_policy_drops_what_hurts_and_takes_no_chances_on_bold_ops():
@@ -96,11 +98,34 @@ def test_policy_drops_what_hurts_and_takes_no_chances_on_bold_ops():
         comparison = Comparison(*[Interval(change, change - 0.1, change + 0.1)] * 2)
         return Verdict(trials(op)[0], comparison.verdict, comparison)
 
-    changes = {"crop": 0.2, "cutout": 0.07, "invert": -0.07, "hflip": 0.01, "vflip": -0.3, "scale": -0.1, "hue": 0.01}
-    verdicts = [verdict(*pair) for pair in changes.items()] + [Verdict(trials("noise")[0], "not_tested")]
+    changes = {"crop": 0.2, "cutout": 0.11, "invert": -0.07, "hflip": 0.01, "vflip": -0.3, "scale": -0.1, "hue": 0.01}
+    verdicts = [verdict(*pair) for pair in changes.items()]
+    verdicts += [Verdict(trial, "not_tested") for trial in trials("noise,contrast")]
     policy = choose_policy(verdicts, Policy())
-    assert [step.op for step in policy.steps()] == ["vflip", "scale", "hue"]
+    assert [[step.op for steps in stage.choices for step in steps] for stage in policy.stages] == [
+        ["vflip", "scale"],
+        ["scale", "contrast", "hue"],
+    ]
     assert policy.stages[0].weights == (0.2, 0.6, 0.2)
+    untouched = [choose_policy(verdicts, Policy(), epochs).stages[1].weights[0] for epochs in (1000, 25)]
+    assert untouched == [12 - 3, 48 - 3]
+
+
+@given(seed=st.integers(0, 1000), real=st.integers(0, 12))
+def test_verdicts_together_are_benjamini_and_hochbergs(seed, real):
+    changes = np.random.default_rng(seed).normal(0.4 * (np.arange(12) < real)[:, None], 1, (12, 50))
+    alone = [compare(Scores(one, one), Scores(0, 0), np.arange(50)) for one in changes]
+    found = together([Verdict(trials("vflip")[0], one.verdict, one) for one in alone], classes=0)
+    expected = stats.false_discovery_control(stats.ttest_1samp(changes, 0, axis=1).pvalue) < 0.05
+    assert [one.verdict != "unclear" for one in found] == expected.tolist()
+    assert [one.comparison.lean for one in found] == pytest.approx([one.lean for one in alone])
+
+
+def test_spare_time_goes_to_the_unclear_op_and_not_to_the_clear_one(run_audit):
+    verdicts, calls = run_audit("vflip,noise:0.004")
+    assert [one.verdict for one in verdicts] == ["hurts", "unclear"]
+    arms_by_run = Counter(seed for seed, _, onward, _ in calls if onward)
+    assert list(arms_by_run.values()) == [3] * 3 + [2] * 9
 
 
 @given(groups=st.lists(st.integers(0, 30), min_size=1, max_size=80), count=st.integers(2, 6), seed=st.integers(0, 9))

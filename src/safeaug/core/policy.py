@@ -37,6 +37,12 @@ def _unit(value: Any, what: str) -> float:
     return float(value)
 
 
+def _is_class_label(value: Any) -> bool:
+    """One label, or one for each image. A list of numbers could be a box."""
+    names = isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)
+    return names or isinstance(value, str | Real) or getattr(value, "ndim", 2) < 2
+
+
 def _names(values: Any, what: str) -> tuple[str, ...]:
     if not isinstance(values, tuple | list) or not all(isinstance(value, str | Integral) for value in values):
         raise InputError(f"{what} must be a list of names, got {values!r:.80}")
@@ -167,7 +173,7 @@ class Policy:
         apply = _module(self.modality).apply
         if self.modality != "image":
             return apply(self, inputs, *labels, seed=seed, epoch=epoch, index=index, view=view)
-        if labels and not all(isinstance(label, str | Real) or getattr(label, "ndim", 2) < 2 for label in labels):
+        if labels and not all(map(_is_class_label, labels)):
             raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
         if self.spared:
             apply = _module("image.sparing").apply

@@ -12,6 +12,9 @@ from safeaug.core.policy import Policy
 
 def apply(policy: Policy, images: Any, labels: Any = None, *_: Any, index: Any, **key: Any) -> Any:
     """Each image under the policy for its class. Its draws are those that it would have had without the sparing."""
+    if labels is None and isinstance(images, list | tuple) and images and isinstance(images[0], list | tuple):
+        pairs = zip(images, examples(index, len(images)).tolist(), strict=True)  # From a DataLoader, to be stacked.
+        return Policy()([(apply(policy, *pair[:2], index=place, **key), *pair[1:]) for pair, place in pairs])
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
     if not isinstance(labels, list | tuple):
         return policy.for_class(labels)(images, index=index, **key)

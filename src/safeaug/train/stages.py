@@ -38,9 +38,9 @@ class Augment:
             inputs = self.policy(batch.inputs, **options)
         return batch.after(inputs, sampler.ops, lambda: sampler.draw(len(visits), seed=seed, index=visits).op)
 
-    def _names(self, targets: Any) -> list[Any]:
+    def _names(self, targets: Any) -> list[str]:
         classes, labels = self.policy.classes, (targets if targets.ndim == 1 else targets.argmax(1)).tolist()
-        return [classes[label] if label < len(classes) else label for label in labels]
+        return [classes[label] if label < len(classes) else str(label) for label in labels]
 
 
 @dataclass(frozen=True)
