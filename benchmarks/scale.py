@@ -137,7 +137,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["growth", "memory", "processes"])
     parser.add_argument("--model", default="light")
-    parser.add_argument("--budget", default="150s")
+    parser.add_argument("--budget", default="6m")
     parser.add_argument("--scratch", default=".")
     given = parser.parse_args()
     cells = {

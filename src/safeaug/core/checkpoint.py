@@ -15,7 +15,7 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.team import team
 
 _FORMAT_VERSION = 1
-_SAVING_SHARE = 0.01  # Of the time, at most.
+_SAVING_SHARE = 0.005  # Of the time, at most.
 _LEAST_INTERVAL = 1.0
 
 
