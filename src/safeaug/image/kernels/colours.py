@@ -12,6 +12,7 @@ from safeaug.image.kernels.pixels import (
     least,
     levels,
     most,
+    read,
     summable,
     white,
     write,
@@ -43,7 +44,7 @@ def _mean_grey(src: Array, channels: int) -> float:
     for start in range(0, len(src), _RUN):
         sums = summable(load(src, start, WIDE))
         for i in range(start + PIXELS, min(start + _RUN, len(src)), PIXELS):
-            sums += load(src, i, WIDE)
+            sums += read(src, i)
         red, green, blue = separate(sums * 1.0)
         grey = red + green + blue if channels == 1 else 3 * (_GREY[0] * red + _GREY[1] * green + _GREY[2] * blue)
         for number in range(LANES):
@@ -54,13 +55,13 @@ def _mean_grey(src: Array, channels: int) -> float:
 @kernel
 def _through(src: Array, dst: Array, table: Array) -> None:
     for i in range(0, len(src), WIDE):
-        write(dst, i, look_up(table, 0, levels(load(src, i, WIDE))))
+        write(dst, i, look_up(table, 0, levels(read(src, i))))
 
 
 @kernel
 def _linear(src: Array, dst: Array, gain: float, shift: float) -> None:
     for i in range(0, len(src), WIDE):
-        write(dst, i, gain * load(src, i, WIDE) + shift)
+        write(dst, i, gain * read(src, i) + shift)
 
 
 @kernel
@@ -75,7 +76,7 @@ def blend(src: Array, dst: Array, channels: int, weights: Array, tables: Array) 
             _linear(src, dst, own + of_grey, shift)
         return
     for i in range(0, len(src), PIXELS):
-        red, green, blue = separate(load(src, i, WIDE))
+        red, green, blue = separate(read(src, i))
         base = shift + of_grey * _GREY[0] * red + of_grey * _GREY[1] * green + of_grey * _GREY[2] * blue
         if own:
             write_pixels(dst, i, own * red + base, own * green + base, own * blue + base)
@@ -99,8 +100,8 @@ def _channel(high: Lanes, chroma: Lanes, place: Lanes) -> Lanes:
 def hue(src: Array, dst: Array, turns: float) -> None:
     """Hue is kept multiplied by chroma, which spares the division and its special case for grey."""
     for i in range(0, len(src), PIXELS):
-        read = separate(load(src, i, WIDE))
-        red, green, blue = cast(read[0], float32), cast(read[1], float32), cast(read[2], float32)
+        stored = separate(read(src, i))
+        red, green, blue = cast(stored[0], float32), cast(stored[1], float32), cast(stored[2], float32)
         high = most(red, most(green, blue))
         chroma = high - least(red, least(green, blue))
         place = where(high == green, blue - red + 2 * chroma, red - green + 4 * chroma)
@@ -147,7 +148,7 @@ def gamma(src: Array, dst: Array, exponent: float, tables: Array) -> None:
 @kernel
 def _invert_from(src: Array, dst: Array, threshold: int) -> None:
     for i in range(0, len(src), WIDE):
-        values = load(src, i, WIDE)
+        values = read(src, i)
         write(dst, i, where(levels(values) < threshold, values, white(src) - values))
 
 
@@ -163,14 +164,14 @@ def solarize(src: Array, dst: Array, threshold: int, tables: Array) -> None:
 @kernel
 def posterize(src: Array, dst: Array, step: int) -> None:
     for i in range(0, len(src), WIDE):
-        write(dst, i, levels(load(src, i, WIDE)) & (256 - step))
+        write(dst, i, levels(read(src, i)) & (256 - step))
 
 
 @allocating
 def stretch(src: Array, dst: Array, channels: int) -> None:
     low = high = summable(each_pixel(src, channels))
     for i in range(0, len(src), PIXELS):
-        values = summable(load(src, i, WIDE))
+        values = summable(read(src, i))
         high = most(high, values)
         low = least(low, values if i + WIDE <= len(src) else where(ramp(WIDE) < len(src) - i, values, low))
     lows, highs = np.empty(PIXELS, float32), np.empty(PIXELS, float32)
@@ -183,7 +184,7 @@ def stretch(src: Array, dst: Array, channels: int) -> None:
     varied = span > 1e-5  # Rounding in a flat image of floats is not contrast.
     black, gain = where(varied, black, 0), where(varied, white(src) / span, 1)
     for i in range(0, len(src), PIXELS):
-        write(dst, i, (load(src, i, WIDE) - black) * gain)
+        write(dst, i, (read(src, i) - black) * gain)
 
 
 @inlined
@@ -217,5 +218,5 @@ def equalize(src: Array, dst: Array, channels: int, tables: Array) -> None:
         _through(src, dst, tables)
         return
     for i in range(0, len(src), PIXELS):
-        red, green, blue = separate(levels(load(src, i, WIDE)))
+        red, green, blue = separate(levels(read(src, i)))
         write_pixels(dst, i, look_up(tables, 0, red), look_up(tables, 256, green), look_up(tables, 512, blue))

@@ -5,7 +5,7 @@ import numpy as np
 from safeaug.image.kernels.compiling import allocating, inlined, kernel
 from safeaug.image.kernels.geometry import Shape, copy
 from safeaug.image.kernels.memory import load, peek, store
-from safeaug.image.kernels.pixels import Array, Lanes, summable, white, write
+from safeaug.image.kernels.pixels import Array, Lanes, read, summable, white, write
 from safeaug.image.kernels.vectors import WIDE, lane, ramp, weigh
 
 _EVEN_BYTES = 0x00FF00FF
@@ -93,4 +93,4 @@ def noise(src: Array, dst: Array, sigma: float, key: int) -> None:
     for i in range(0, len(src), WIDE):
         word = _hash(start + i)
         pairs = (word & _EVEN_BYTES) + (word >> 8 & _EVEN_BYTES)
-        write(dst, i, load(src, i, WIDE) + gain * ((pairs & 0xFFFF) + (pairs >> 16) - 510))
+        write(dst, i, read(src, i) + gain * ((pairs & 0xFFFF) + (pairs >> 16) - 510))

@@ -5,7 +5,7 @@ from numpy import float32, int32, uint16
 
 from safeaug.image.kernels.compiling import allocating, inlined, kernel
 from safeaug.image.kernels.memory import FAST_LOOK_UP, gather, load, look_up, peek, prefetch, store
-from safeaug.image.kernels.pixels import Array, Lanes, each_pixel, fitted, least, most, write, write_pixels
+from safeaug.image.kernels.pixels import AHEAD, Array, Lanes, each_pixel, fitted, least, most, write, write_pixels
 from safeaug.image.kernels.vectors import LANES, PIXELS, WIDE, cast, interleave, lane, mirror, ramp, separate
 
 Shape = tuple[int, int, int]
@@ -206,6 +206,7 @@ def _resize(padded: Array, dst: Array, shape: Shape, matrix: Array) -> None:
         for i in range(0, line, WIDE):
             start, place = starts[np.uint64(i) // np.uint64(WIDE)], peek(places, i)
             left, right = look_up(table, start, place), look_up(table, start, cast(place + channels, np.uint8))
+            prefetch(dst, y * line + i + AHEAD)  # A store that missed the cache would hold up the next `table`.
             write(dst, y * line + i, _between_bytes(left, right, peek(shares, i)))
 
 

@@ -7,13 +7,13 @@ from numba import types
 from numba.extending import overload
 
 from safeaug.image.kernels.compiling import inlined
-from safeaug.image.kernels.memory import prefetch, store
-from safeaug.image.kernels.vectors import cast, interleave, where
+from safeaug.image.kernels.memory import load, prefetch, store
+from safeaug.image.kernels.vectors import WIDE, cast, interleave, where
 
 Array = np.ndarray
 Lanes = Any  # A vector, whose type Numba infers.
 
-_AHEAD = 2048  # A store that misses the cache would hold up those behind it, which a kernel may be about to read.
+AHEAD = 2048
 
 
 @inlined
@@ -70,12 +70,17 @@ def _fitted(image, values):  # type: ignore[no-untyped-def]
 
 
 @inlined
+def read(src: Array, at: int) -> Lanes:
+    """A `WIDE` vector, for a loop through the whole image. Asking ahead saves a third of the time of a simple one."""
+    prefetch(src, at + AHEAD)
+    return load(src, at, WIDE)
+
+
+@inlined
 def write(dst: Array, at: int, values: Lanes) -> None:
-    prefetch(dst, at + _AHEAD)
     store(dst, at, fitted(dst, values))
 
 
 @inlined
 def write_pixels(dst: Array, at: int, red: Lanes, green: Lanes, blue: Lanes) -> None:
-    prefetch(dst, at + _AHEAD)
     store(dst, at, interleave(fitted(dst, red), fitted(dst, green), fitted(dst, blue)))
