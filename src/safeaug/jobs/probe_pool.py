@@ -13,7 +13,6 @@ from safeaug.verdicts.pool import PoolCheck, Seen
 
 _ROWS_PER_FEATURE = 20  # For X-regularization alone. More would hardly change their moment.
 _MOST_TAUGHT = 10_000
-_STUDENT_SHARE = 0.05  # Of the budget.
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,6 @@ class ProbePool:
         wanted = method == "self_training" or (method == "auto" and len(data) <= _MOST_TAUGHT)
         return wanted and bool(self.job.pool_parts) and bool(data.classes)
 
-    @property
-    def seconds(self) -> float:
-        """What self-training on the examples that were read will take."""
-        return self.teaches * (
-            self.features.seconds_each * self.job.pool_size + _STUDENT_SHARE * self.job.clock.seconds
-        )
-
     def read(self, seconds: float) -> np.ndarray | None:
         """For self-training, as many as get their features in that time."""
         job, features = self.job, self.features
@@ -47,7 +39,7 @@ class ProbePool:
         most = _MOST_TAUGHT if features.flexible else max(1000, _ROWS_PER_FEATURE * features.width)
         return job.read_pool(self.inputs, features.seconds_each, most)
 
-    def rows(self, probe: Probe, pool: np.ndarray | None, augmented: bool) -> tuple[Any, dict[str, Any] | None]:
+    def rows(self, probe: Probe, pool: np.ndarray | None, *, augmented: bool) -> tuple[Any, dict[str, Any] | None]:
         """The features of those that are like the labelled examples, if they have a use; and what the check found."""
         job, noun, plain = self.job, self.job.modality.noun, self.job.settings.method == "plain"
         if pool is not None and (augmented or self.teaches):

@@ -35,6 +35,7 @@ _EXTRA_SHARE = 0.5  # Of the audit's time.
 _SLACK = 1.25
 _SCORED = 4096
 _POOL_SHARE = 0.4  # For self-training, of the time that the labels, the test data and any tuning leave.
+_STUDENT_SHARE = 0.05  # Of the budget.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Probing:
         probe, reserve = self._probe, self._reserve + (tuning.seconds(tuning.epochs) if tuning else 0)
         pool = unlabeled.read(_POOL_SHARE * job.work_clock(reserve).seconds)
         job.check_fingerprint(self.inputs, pool)
-        reserve += _SLACK * unlabeled.seconds
+        # A pool that is sure to be used gets its features first, so that the audit can have all the time they leave.
+        checked = unlabeled.rows(probe, pool, augmented=False) if unlabeled.teaches else None
+        reserve += unlabeled.teaches * _STUDENT_SHARE * job.clock.seconds
         before, work = job.clock.used + reserve, job.work_clock(reserve)
         found, policy = self.audit(work.share(_AUDIT_SHARE), probe.data)
         if job.settings.policy != "auto":
@@ -89,7 +92,7 @@ class Probing:
         job.announce("Fitting with the augmented copies")
         copies, foreign = self._extra_rows(probe, augments, found, work)
         extra = Extra.join(parts) if (parts := [part for part in (copies, foreign) if part is not None]) else None
-        rows, about_pool = unlabeled.rows(probe, pool, extra is not None)
+        rows, about_pool = checked or unlabeled.rows(probe, pool, augmented=extra is not None)
         chosen = shipping.blended(probe, extra, rows, job.settings)
         if unlabeled.teaches and rows is not None:
             chosen = shipping.self_trained(probe, chosen, extra, rows, job)
