@@ -1,9 +1,9 @@
 """How time grows with the data, the memory for a million images, and two processes against one. Linux only.
 
-    python benchmarks/scale.py growth|memory|processes [--model small --budget 1h] [--scratch FOLDER]
+    python benchmarks/scale.py growth|memory|processes [--model small --budget 10m] [--scratch FOLDER]
 
-`memory` writes 3 GB to the scratch folder, and as much again to the cache. It trains a light network by default, so
-that a short budget can afford the whole pool.
+`memory` writes 3 GB to the scratch folder, and as much again to the cache. It trains a light network by default,
+since the whole pool is labelled twice.
 """
 
 import argparse
@@ -87,12 +87,27 @@ def growth(kind, scratch):
 
 
 def fit_pool(scratch, model, budget):
-    options = {"model": light() if model == "light" else model, "budget": budget, "device": "cpu"}
-    safeaug.fit(crops(2000, 0), unlabeled=scratch / "pool.npz", ops="hflip", out=scratch / "run", **options)
+    options = {"model": light() if model == "light" else model, "method": "xreg", "ops": "hflip", "device": "cpu"}
+    safeaug.fit(
+        crops(2000, 0), unlabeled=scratch / "pool.npz", **options, budget=budget, out=scratch / "run", resume=True
+    )
+
+
+def peak_bytes(scratch, model, budget, until=lambda: False):
+    """The most that a sitting holds which the system cannot reclaim, sampled twenty times a second."""
+    process, peak = multiprocessing.get_context("spawn").Process(target=fit_pool, args=(scratch, model, budget)), 0
+    process.start()
+    while process.is_alive() and not until():
+        held = re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak = max(peak, 1024 * sum(map(int, held)))
+        process.join(0.05)
+    process.kill()
+    process.join()
+    return peak
 
 
 def memory(images, model, budget, scratch):
-    """The most that `fit` holds which the system cannot reclaim, sampled twenty times a second."""
+    """A long budget takes the whole pool. The run is then killed, and resumed with the short `budget`."""
     # Marked as compressed, so that it has to go through the cache.
     with (
         zipfile.ZipFile(scratch / "pool.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=0) as archive,
@@ -102,12 +117,9 @@ def memory(images, model, budget, scratch):
         np.lib.format.write_array_header_1_0(file, header)
         for start in range(0, images, CHUNK):
             file.write(crops(CHUNK, 1 + start)[0].tobytes())
-    process, peak = multiprocessing.get_context("spawn").Process(target=fit_pool, args=(scratch, model, budget)), 0
-    process.start()
-    while process.is_alive():
-        held = re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        peak = max(peak, 1024 * sum(map(int, held)))
-        process.join(0.05)
+    saved = scratch / "run" / "checkpoint.safetensors"
+    peak = peak_bytes(scratch, model, "100h", lambda: saved.exists() and b"pool size" in saved.read_bytes())
+    peak = max(peak, peak_bytes(scratch, model, budget))
     result = safeaug.load(scratch / "run").result
     return {"GB": round(peak / 1e9, 2), "pool": result["data"]["unlabeled"], "steps": result["training"]["steps"]}
 
@@ -137,7 +149,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["growth", "memory", "processes"])
     parser.add_argument("--model", default="light")
-    parser.add_argument("--budget", default="6m")
+    parser.add_argument("--budget", default="90s")
     parser.add_argument("--scratch", default=".")
     given = parser.parse_args()
     cells = {
