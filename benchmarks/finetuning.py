@@ -17,6 +17,8 @@ from record import Results, spread, table
 from subsets import lay_out, safeaug
 from torchvision.transforms import v2
 
+from safeaug import evaluate
+
 SETS = {"flowers": (300, 192), "cifar10": (250, 160)}  # The labels, and the side of ResNet-18's images.
 SECONDS, SEEDS, MOST_TESTED, BATCH = 120, 3, 2000, 32
 
@@ -73,8 +75,6 @@ def resnet(data, labeled, test, seed):
 def fit(data, labeled, test, seed):
     run = labeled.with_name("run")
     result, seconds, _ = safeaug("fit", labeled, budget=f"{SECONDS}s", seed=seed, out=run)
-    from safeaug import evaluate
-
     kept = {key: result[key] for key in ("shipped", "training", "notes")}
     return {"error": evaluate(run, test)["error"], "seconds": seconds, "model": result["model"]["name"], **kept}
 

@@ -43,7 +43,8 @@ def compared(data: Dataset, ours: Scores, theirs: Scores, runs: np.ndarray | Non
 
 
 def against(probe: Probe, fit: Fit, control: Fit) -> Comparison:
-    return compared(probe.scored, *(Scores(*probe.importance * _marks(probe, one)[:2]) for one in (fit, control)))
+    ours, theirs = (Scores(*probe.importance * _marks(probe, one)[:2]) for one in (fit, control))
+    return compared(probe.scored, ours, theirs)
 
 
 def judge(probe: Probe, trial: Trial, rows: Extra | None) -> Verdict:
@@ -117,7 +118,8 @@ def _verdict(probe: Probe, trial: Trial, marks: np.ndarray) -> Verdict:
         return Verdict.no_effect(trial)
     data, ours, theirs = probe.scored, marks.swapaxes(0, 1), _marks(probe, probe.anchor.fit)
     runs = np.indices((len(marks), len(data)))[0] if len(marks) > 1 else data.groups[None]
-    comparison = compared(data, *(Scores(*probe.importance * one[:2]) for one in (ours, theirs)), runs)
+    new, control = (Scores(*probe.importance * one[:2]) for one in (ours, theirs))
+    comparison = compared(data, new, control, runs)
     value, _, high = comparison.change
     half = float(np.hypot(high - value, _NEGLIGIBLE * (theirs[0].mean() if data.classes else 1)))
     comparison = comparison._replace(change=Interval(value, value - half, value + half))
