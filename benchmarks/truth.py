@@ -79,7 +79,7 @@ def main():
         return truths.cell({"data": data, "op": op, "steps": STEPS, "seeds": SEEDS}, measure_truth)
 
     def audited(data):
-        return [audits.cell({"data": data, "seed": seed, "budget": "90s"}, measure_audit) for seed in range(SEEDS)]
+        return [audits.cell({"data": data, "seed": seed, "budget": "3m"}, measure_audit) for seed in range(SEEDS)]
 
     for data in options.sets:
         true = [truth(data, op) for op in OPS] if options.only != "audits" else None

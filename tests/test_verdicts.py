@@ -17,7 +17,7 @@ from safeaug.core.learner import Cost
 from safeaug.image.trials import trials
 from safeaug.verdicts.audit import Verdict, audit
 from safeaug.verdicts.choose import choose_policy
-from safeaug.verdicts.intervals import Comparison, Interval, compare, error_rate, paired_change
+from safeaug.verdicts.intervals import Comparison, Interval, Luck, compare, error_rate, paired_change
 from safeaug.verdicts.scores import Scores, score, temperature
 from safeaug.verdicts.verdict import together
 
@@ -87,7 +87,7 @@ def test_audit_stops_in_time_when_the_machine_is_slower_than_it_seemed(digits, m
     learner, images = Ridge(), digits[0][:100, ..., None]
     monkeypatch.setattr("time.monotonic", lambda: learner.now)
     monkeypatch.setattr(learner, "cost", lambda _: Cost(0.0005, 0))
-    data, clock = Dataset(images, digits[1][:100], tuple("0123456789"), fingerprints(images)), Clock(4)
+    data, clock = Dataset(images, digits[1][:100], tuple("0123456789"), fingerprints(images)), Clock(3)
     found = audit(learner, data, trials("vflip,hflip,invert"), blank=Policy(), seed=0, clock=clock, journal=Journal())
     assert [one.verdict == "not_tested" for one in found.verdicts] == [False, True, True]
     assert clock.left >= 0
@@ -160,6 +160,20 @@ def test_a_null_op_gets_a_verdict_at_most_one_time_in_twenty(rotations, run_nois
         _, low, high = paired_change(changes, np.arange(150), runs)
         false_alarms += not low <= 0 <= high
     assert stats.binomtest(false_alarms, 1000, 0.05, alternative="greater").pvalue > 0.01
+
+
+@pytest.mark.parametrize(("ops", "rotations"), [(1, 1), (3, 2), (12, 1)])
+@pytest.mark.parametrize("run_noise", [0, 0.02, 0.2])
+def test_nor_does_it_when_the_luck_of_the_runs_is_pooled_over_ops(ops, rotations, run_noise):
+    rng, groups, false_alarms = np.random.default_rng(0), np.arange(150), 0
+    for _ in range(400):
+        runs = np.stack([rng.permutation(150) % 3 + 3 * turn for turn in range(rotations)])
+        losses = rng.normal(0, 0.1, (1 + ops, 1, 150)) + rng.normal(0, 0.1, (1 + ops, *runs.shape))
+        losses += rng.normal(0, run_noise, (1 + ops, 6))[:, runs]
+        changes = losses[1:] - losses[0]
+        _, low, high = paired_change(changes[0], groups, Luck.of(changes, groups, runs))
+        false_alarms += not low <= 0 <= high
+    assert stats.binomtest(false_alarms, 400, 0.05, alternative="greater").pvalue > 0.01
 
 
 def test_merely_doubting_does_not_improve_an_overconfident_models_score():

@@ -18,7 +18,12 @@ from safeaug.linear.calibration import temperature
 from safeaug.verdicts.scores import Scores, score
 
 FOLDS = 3
-TRUNK_ARMS = 4  # The shared model trains for as long as this many arms.
+_TRUNK_ARMS, _MOST_TRUNK_STEPS = 4, 400
+
+
+def trunk_arms(steps: int) -> float:
+    """How many times as long as an arm of `steps` the shared model trains."""
+    return min(_TRUNK_ARMS, _MOST_TRUNK_STEPS / steps)
 
 
 class Arm(NamedTuple):
@@ -39,7 +44,7 @@ class Arms:
     """The folds of each of the `deals`, and the shared models of the current rotation, trained when first needed."""
 
     def __init__(self, learner: Learner, data: Dataset, blank: Policy, deals: Sequence[int], steps: int, seed: int):
-        self._learner, self.data, self.blank, self._steps, self._seed = learner, data, blank, steps, seed
+        self._learner, self.data, self.blank, self.steps, self._seed = learner, data, blank, steps, seed
         folds = (assign_folds(data, FOLDS, derive(seed, 1, deal)) + FOLDS * turn for turn, deal in enumerate(deals))
         self.runs = np.stack(list(folds))
         """For each rotation and example, the number of the training run that holds it out."""
@@ -54,7 +59,7 @@ class Arms:
             trunk, seed = self._trunk(run, seen), derive(self._seed, 3, run)
             if extra is not None:
                 seen += extra.data[extra.beside(seen)]
-            model = self._learner.fit(seen, policy, steps=self._steps, seed=seed, start=trunk)
+            model = self._learner.fit(seen, policy, steps=self.steps, seed=seed, start=trunk)
             logits = self._learner.logits(model, unseen.inputs)
             calibrated = score(logits, unseen.labels, temperature(logits, unseen.labels))
             scores[:, held] = *score(logits, unseen.labels), *calibrated, logits.argmax(1)
@@ -62,6 +67,6 @@ class Arms:
 
     def _trunk(self, run: int, seen: Dataset) -> Any:
         if run not in self._trunks:
-            steps, seed = TRUNK_ARMS * self._steps, derive(self._seed, 2, run)
+            steps, seed = round(trunk_arms(self.steps) * self.steps), derive(self._seed, 2, run)
             self._trunks[run] = self._learner.fit(seen, self.blank, steps=steps, seed=seed)
         return self._trunks[run]

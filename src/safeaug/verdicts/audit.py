@@ -6,22 +6,20 @@ Every op runs once. The time that is left goes to further rotations of those who
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, assign_folds
 from safeaug.core.keys import derive
 from safeaug.core.learner import Cost, Learner
 from safeaug.core.policy import Policy
 from safeaug.core.trial import Trial
-from safeaug.verdicts.arms import FOLDS, TRUNK_ARMS, Arm, Arms
+from safeaug.verdicts.arms import FOLDS, Arm, Arms, trunk_arms
 from safeaug.verdicts.ensemble import EnsembleScores, ensemble_scores
 from safeaug.verdicts.race import Race
 from safeaug.verdicts.verdict import EXTRA, Audit, Verdict, changes
 
 MAX_LABELS = 3000
-_FEWEST_STEPS, _MOST_STEPS = 60, 200  # Shorter arms call useful ops harmful.
-_MOST_ROTATIONS = 4
+_FEWEST_STEPS, _MOST_STEPS = 60, 400  # Shorter arms call useful ops harmful.
+_MOST_ROTATIONS, _FIRST_PASSES = 4, 1.6
 _FIRST_OPS = 8  # A short audit may reach no more, so any classes that these hurt are spared before it goes on.
 _METRIC = "Brier score with overconfidence removed"
 _SLACK = 1.2  # Steps are planned from a short timing, and the last op should still fit.
@@ -53,7 +51,7 @@ def audit(
         "audit size", lambda: _affordable(clock.left, len(waiting), cost, len(data), ensemble)
     )
     arms = Arms(learner, data, blank, [0] * rotations if ensemble else range(rotations), steps, seed)
-    race = Race(arms, extra, clock, journal, announce, FOLDS * steps * cost.step + len(data) * cost.example)
+    race = Race(arms, extra, clock, journal, announce, _arm_seconds(steps, cost, len(data)))
     if ensemble:
         _run_ensemble(race, waiting, ensemble)
     else:
@@ -69,7 +67,7 @@ def audit(
             return replace(judged[trial], ensemble=votes(trial), sparing=sparing.get(trial))
         if trial not in waiting:
             return Verdict.no_effect(trial)
-        needed = (TRUNK_ARMS + 2 + waiting.index(trial)) * race.seconds_each * (ensemble or 1)
+        needed = (trunk_arms(steps) + 2 + waiting.index(trial)) * race.seconds_each * (ensemble or 1)
         return Verdict(trial, "not_tested", seconds_needed=_SLACK * max(needed, clock.seconds))
 
     controls = race.done.get(None, [])
@@ -97,7 +95,14 @@ def _run_ensemble(race: Race, trials: list[Trial], seeds: int) -> None:
 
 
 def _affordable(seconds: float, ops: int, cost: Cost, labels: int, ensemble: int | None = None) -> tuple[int, int]:
-    """The most rotations, and the steps of an arm: as many as let every op run once."""
-    per_arm = seconds / _SLACK / (TRUNK_ARMS + 1 + ops) / (ensemble or 1)
-    steps = (per_arm - labels * cost.example) / (FOLDS * cost.step)
-    return ensemble or _MOST_ROTATIONS, int(np.clip(steps, _FEWEST_STEPS, _MOST_STEPS))
+    """The most rotations, and the steps of an arm: as many as let every op run, and some of them again."""
+
+    def fits(steps: int) -> bool:
+        arms = (trunk_arms(steps) + 1 + ops) * (_SLACK * ensemble if ensemble else _FIRST_PASSES)
+        return arms * _arm_seconds(steps, cost, labels) < seconds
+
+    return ensemble or _MOST_ROTATIONS, next(filter(fits, range(_MOST_STEPS, _FEWEST_STEPS, -10)), _FEWEST_STEPS)
+
+
+def _arm_seconds(steps: int, cost: Cost, labels: int) -> float:
+    return FOLDS * steps * cost.step + labels * cost.example

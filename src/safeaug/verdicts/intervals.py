@@ -11,6 +11,7 @@ from safeaug.verdicts.scores import Scores
 LEVEL = 0.95
 HINT = 0.5  # Half of a verdict's `lean`. A choice that must be made either way acts on less than a verdict.
 _TAIL = (1 - LEVEL) / 2
+_LEAST_LUCK = 0.3
 _WIDEST = 2.0  # No change in a Brier score or an error rate can exceed it.
 
 
@@ -35,6 +36,13 @@ class Comparison(NamedTuple):
         value, low, high = self.change
         return self.stretch * value / max(value - low if value > 0 else high - value, 1e-12)
 
+    def outward(self, share: float) -> "Comparison":
+        """With the far end of each interval moved out by a `share` of the change. The verdict stays as it is."""
+        loss, error = (
+            Interval(value, low + share * min(value, 0), high + share * max(value, 0)) for value, low, high in self[:2]
+        )
+        return self._replace(change=loss, error_change=error)
+
     def among(self, count: float) -> "Comparison":
         """With intervals that miss `count` times less often."""
         stretch = float(stdtrit(self.freedom, 1 - _TAIL / count) / stdtrit(self.freedom, 1 - _TAIL))
@@ -46,8 +54,31 @@ class Comparison(NamedTuple):
         return "hurts" if self.change.low > 0 else "helps" if self.change.high < 0 else "unclear"
 
 
+class Luck(NamedTuple):
+    """The variance that training runs add to a comparison in one rotation, as a `ratio` to that of the examples."""
+
+    ratio: float
+    freedom: float
+
+    @classmethod
+    def of(cls, changes: Sequence[np.ndarray], groups: np.ndarray, runs: np.ndarray) -> "Luck":
+        """From several ops' (rotations, examples) `changes` against one control.
+
+        An op's own three runs say too little: even a ruinous op would often stay unclear.
+        """
+        ratios, freedom = [], 0.0
+        for at, own in enumerate(runs):
+            rows = [one[at] for one in changes if at < len(one)]
+            ratios += [_variance(row, own)[0] / max(_variance(row, groups)[0], 1e-300) for row in rows]
+            # Changes that share a control share half of their luck, so however many there are, they count as two.
+            freedom += (len(np.unique(own)) - 1) * len(rows) * 2 / (1 + len(rows))
+        pooled = float(np.minimum(ratios, 4 * np.median(ratios)).mean())
+        # The runs' variance includes the examples'. The fewer the runs, the less of that is safe to take out.
+        return cls(max(pooled - 1 + 2 / max(freedom, 1), _LEAST_LUCK), freedom)
+
+
 def compare(
-    new: Scores, control: Scores, groups: np.ndarray, runs: np.ndarray | None = None, *, squared: bool = False
+    new: Scores, control: Scores, groups: np.ndarray, runs: np.ndarray | Luck | None = None, *, squared: bool = False
 ) -> Comparison:
     """Compare two models' scores on the same examples; see `paired_change`.
 
@@ -95,7 +126,7 @@ def mean_square(squares: np.ndarray, groups: np.ndarray) -> Interval:
     return Interval(mean, *(float(mean * shape / gammaincinv(shape, tail)) for tail in (1 - _TAIL, _TAIL)))
 
 
-def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | None = None) -> Interval:
+def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | Luck | None = None) -> Interval:
     """The mean of `changes`, (examples,) or (rotations, examples), with a t interval.
 
     One variance comes from the examples (`groups` joins copies): it allows for which ones happened to be labelled.
@@ -105,22 +136,28 @@ def paired_change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | No
     return _change(changes, groups, runs)[0]
 
 
-def _change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | None) -> tuple[Interval, float]:
-    mean = float(changes.mean())
-    clusterings = [np.broadcast_to(groups, changes.shape)] + ([] if runs is None else [runs])
-    totals = [
-        np.bincount(np.unique(one, return_inverse=True)[1].ravel(), (changes - mean).ravel()) for one in clusterings
-    ]
-    freedom = np.array([len(total) - 1 for total in totals])
+def _change(changes: np.ndarray, groups: np.ndarray, runs: np.ndarray | Luck | None) -> tuple[Interval, float]:
+    mean, parts = float(changes.mean()), [_variance(changes, groups)]
+    if isinstance(runs, Luck):
+        each = [_variance(rotation, groups)[0] for rotation in np.atleast_2d(changes)]
+        parts.append((runs.ratio * float(np.mean(each)) / len(each), runs.freedom))
+    elif runs is not None:
+        parts.append(_variance(changes, runs))
+    variances, freedom = np.transpose(parts)
     if freedom.min() < 1:
         return Interval(mean, -_WIDEST - abs(mean), _WIDEST + abs(mean)), np.inf
-    variances = np.array([np.square(total).sum() for total in totals]) * (freedom + 1) / freedom / changes.size**2
     if not variances.any():
         return Interval(mean, mean, mean), np.inf
-    shares = variances / variances.sum()
-    welch = float(1 / (shares**2 / freedom).sum())
+    welch = float(1 / ((variances / variances.sum()) ** 2 / freedom).sum())
     half = float(stdtrit(welch, 1 - _TAIL) * np.sqrt(variances.sum()))
     return Interval(mean, mean - half, mean + half), welch
+
+
+def _variance(changes: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+    """That of the mean of `changes`, if only `clusters` are independent; and its degrees of freedom."""
+    members = np.unique(np.broadcast_to(clusters, changes.shape), return_inverse=True)[1]
+    totals = np.bincount(members.ravel(), (changes - changes.mean()).ravel())
+    return float(np.square(totals).sum()) * len(totals) / max(len(totals) - 1, 1) / changes.size**2, len(totals) - 1
 
 
 def _effective_size(groups: np.ndarray) -> float:

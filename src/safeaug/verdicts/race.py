@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 
 from safeaug.core.budget import Clock, Journal
-from safeaug.core.dataset import Foreign
+from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.trial import Trial
-from safeaug.verdicts.arms import TRUNK_ARMS, Arm, Arms
+from safeaug.verdicts.arms import Arm, Arms, trunk_arms
 from safeaug.verdicts.classes import class_harms
-from safeaug.verdicts.intervals import compare
+from safeaug.verdicts.intervals import Luck, compare
 from safeaug.verdicts.verdict import EXTRA, Verdict, together
+
+_UNDERSTATED = 0.5  # By about this share, training in full can gain or lose more than a short arm does.
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Race:
         work = {f"audit {rotation + 1}, {_title(one)}": partial(self._arm, one, rotation) for one in queue}
         results, stopwatch, spent = self.journal.keep_each(work), Clock(0), 0
         for name, trial in zip(work, queue, strict=True):
-            length = 1 if trial else 1 + TRUNK_ARMS
+            length = 1 if trial else 1 + trunk_arms(self.arms.steps)
             in_time = self.clock.left > (length + (trial is None)) * self.seconds_each
             if not self.journal.decide(f"time for {name}", partial(bool, in_time)):
                 return False
@@ -45,8 +47,13 @@ class Race:
         return True
 
     def verdicts(self) -> dict[Trial, Verdict]:
-        alone = [self._verdict(trial) for trial in self.done if trial]
-        return {one.trial: one for one in together(alone, len(self.arms.data.classes))}
+        data, pairs = self.arms.data, {trial: self._pair(trial) for trial in self.done if trial}
+        if not pairs:
+            return {}
+        changes = [ours.scores.loss - theirs.scores.loss for ours, theirs in pairs.values()]
+        luck = Luck.of(changes, data.groups, self.arms.runs)
+        alone = [_verdict(trial, *pair, data, luck) for trial, pair in pairs.items()]
+        return {one.trial: one for one in together(alone, len(data.classes))}
 
     def sparing(self) -> list[Trial]:
         """A new trial for each op that hurts a few classes and helps the rest.
@@ -72,13 +79,13 @@ class Race:
     def _pair(self, trial: Trial) -> tuple[Arm, Arm]:
         return Arm.of(self.done[trial]), Arm.of(self.done[None][: len(self.done[trial])])
 
-    def _verdict(self, trial: Trial) -> Verdict:
-        data, (ours, theirs) = self.arms.data, self._pair(trial)
-        # Mixed labels teach a model to be unsure, which is no harm.
-        scores = (ours.calibrated, theirs.calibrated) if trial.mixes else (ours.scores, theirs.scores)
-        comparison = compare(*scores, data.groups, self.arms.runs[: len(ours.guesses)])
-        harms = class_harms(data, *scores, ours.guesses, theirs.guesses)
-        return Verdict(trial, comparison.verdict, comparison, classes=harms)
+
+def _verdict(trial: Trial, ours: Arm, theirs: Arm, data: Dataset, luck: Luck) -> Verdict:
+    # Mixed labels teach a model to be unsure, which is no harm.
+    scores = (ours.calibrated, theirs.calibrated) if trial.mixes else (ours.scores, theirs.scores)
+    comparison = compare(*scores, data.groups, luck).outward(_UNDERSTATED)
+    harms = class_harms(data, *scores, ours.guesses, theirs.guesses)
+    return Verdict(trial, comparison.verdict, comparison, classes=harms)
 
 
 def _title(trial: Trial | None) -> str:
