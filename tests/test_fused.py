@@ -19,6 +19,7 @@ EXACT = "hflip vflip translate_x shift_y crop cutout posterize solarize invert e
 
 
 def gpu(test):
+    test = pytest.mark.filterwarnings("error:the Triton kernel")(test)  # Else torch could pass in its place.
     return pytest.mark.gpu(pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")(test))
 
 
@@ -31,9 +32,11 @@ def plan_for(policy, shape):
 
 
 def agree_in_the_interpreter():
-    """A batch with an image for each op, another for all of them in turn, and one that is left alone."""
+    """One batch has an image for each op. In another, images take from none to several steps."""
     from safeaug.image import fused
 
+    assert tensors._trusted(torch.device("cpu"), torch.uint8, 3)
+    assert tensors._trusted(torch.device("cpu"), torch.float32, 1)
     fused._BLOCK = 256
     for shape, floats, planar in [((19, 23, 3), False, False), ((23, 19, 3), True, True), ((2, 5, 1), False, True)]:
         plans = [plan_for(chain(op, fill=(9, 99, 255)), (1, *shape)) for op in OPS]
@@ -52,6 +55,42 @@ def agree_in_the_interpreter():
 def test_the_interpreted_kernel_agrees_with_the_cpu_within_two_levels():
     done = subprocess.run([sys.executable, __file__], env={**os.environ, "TRITON_INTERPRET": "1"}, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+@needs_triton
+def test_the_kernel_compiles_for_an_h100(tmp_path, monkeypatch):
+    """The interpreter accepts much that the compiler refuses."""
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    from safeaug.image import fused
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    types = ["*u8"] * 3 + ["*fp32"] + ["i32"] * 5 + ["fp32"] * 4 + ["constexpr"] * 2
+    signature = dict(zip(fused._augment.arg_names, types, strict=True))
+    source = triton.compiler.ASTSource(fused._augment, signature, {"CHANNELS": 3, "BLOCK": fused._BLOCK})
+    assert triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": fused._WARPS}).asm["cubin"]
+
+
+@needs_triton
+@pytest.mark.parametrize("broken", [*list(Primitive)[1:], None], ids=repr)
+def test_a_kernel_that_gets_one_primitive_wrong_or_raises_is_not_used(photos, broken, monkeypatch):
+    def wrong(images, plan):
+        primitives = np.where(plan.primitives == int(broken), Primitive.SKIP, plan.primitives)
+        return tensors.run_unfused(images, plan._replace(primitives=primitives))
+
+    monkeypatch.setattr("safeaug.image.fused.run", wrong)
+    monkeypatch.setattr(tensors, "has_triton", lambda device: True)
+    monkeypatch.setattr(tensors, "_trusted", tensors._trusted.__wrapped__)
+    with pytest.warns(UserWarning, match="failed its trial"):
+        assert torch.equal(tensors.run(nchw(photos), plan_for(chain("hflip"), photos.shape)), nchw(photos).flip(3))
+
+
+def test_the_example_in_the_docs_runs():
+    from test_docs import blocks
+
+    exec(blocks("gpu.md", "python")[0], names := {})
+    assert names["inputs"].shape == (256, 3, 32, 32)
 
 
 @gpu
@@ -82,9 +121,9 @@ def test_whole_policies_agree_with_the_cpu_and_repeat_exactly(photos, preset):
 @needs_triton
 def test_only_gradients_doubles_and_huge_images_go_unfused(photos, monkeypatch):
     unfused, calls, policy = tensors.run_unfused, [], chain("rotate", "gamma", "blur")
-    monkeypatch.setattr(tensors, "run_unfused", lambda *given: calls.append(1) or unfused(*given))
     images = nchw(photos).cuda() / 255
     expected = policy(images, seed=0)
+    monkeypatch.setattr(tensors, "run_unfused", lambda *given: calls.append(1) or unfused(*given))
     for dtype in (torch.float16, torch.bfloat16):
         assert torch.allclose(policy(images.to(dtype), seed=0), expected.to(dtype), atol=0.02)
     assert not calls

@@ -1,5 +1,6 @@
 """Copying to a device without waiting for it, and whether it can run the fused kernel."""
 
+import os
 from functools import cache
 
 import numpy as np
@@ -17,8 +18,10 @@ def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
 
 @cache
 def has_triton(device: torch.device) -> bool:
-    """Whether Triton is installed, supports `device`, and finds the C compiler that it needs."""
-    if device.type != "cuda" or torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
+    """Whether Triton is installed, supports `device`, finds the C compiler that it needs, and is not turned off."""
+    if device.type != "cuda" or os.environ.get("SAFEAUG_TRITON") == "0":
+        return False
+    if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
         return False
     try:
         import triton

@@ -5,7 +5,7 @@ float32 in the images' own units. The code is written for one channel, and the c
 common. Sizes and strides are not compiled in, so a new size of image or batch costs no compilation.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from safeaug.image.devices import upload
 from safeaug.image.plan import Plan
 from safeaug.image.primitives import PARAMETERS, Primitive
 
-Value = tl.tensor  # A scalar, a pointer or a tile.
+Value: TypeAlias = tl.tensor  # A scalar, a pointer or a tile.
 
 _BLOCK, _WARPS = 2048, 16
 _STEP = tl.constexpr(1 + PARAMETERS)
@@ -199,16 +199,16 @@ def _sweep(
     BLOCK: tl.constexpr,
 ) -> None:
     """One image through one primitive. SKIP copies it, and BLUR goes `sideways` or down."""
-    unit, mean, found = frame.white / 255, 0.0, ()
+    unit, mean, found = frame.white / 255, 0.0, []
     if PRIMITIVE == _BLEND and p[2] != 0:
         mean = _mean_grey(src, frame, BLOCK)
     for channel in tl.static_range(CHANNELS):
         if PRIMITIVE == _STRETCH:
-            found += (_stretching(src + channel * frame.channel_stride, frame, BLOCK),)
+            found += [_stretching(src + channel * frame.channel_stride, frame, BLOCK)]
         if PRIMITIVE == _EQUALIZE:
-            found += (_equalizing(src + channel * frame.channel_stride, frame, BLOCK),)
+            found += [_equalizing(src + channel * frame.channel_stride, frame, BLOCK)]
     for start in range(0, frame.area, BLOCK):
-        pixel, values = start + tl.arange(0, BLOCK), ()
+        pixel, values = start + tl.arange(0, BLOCK), []
         column, row = pixel % frame.width, pixel // frame.width
         for channel in tl.static_range(CHANNELS):
             plane = src + channel * frame.channel_stride
@@ -238,7 +238,7 @@ def _sweep(
                 x += p[0] * unit * _noise(pixel * CHANNELS + channel, p[1])
             elif PRIMITIVE == _RECTANGLE:
                 x = tl.where((column >= p[0]) & (column < p[2]) & (row >= p[1]) & (row < p[3]), fill[channel], x)
-            values += (tl.clamp(x, 0.0, frame.white) + 0.5 * (dst.dtype.element_ty == tl.uint8),)
+            values += [tl.clamp(x, 0.0, frame.white) + 0.5 * (dst.dtype.element_ty == tl.uint8)]
         for channel in tl.static_range(CHANNELS):  # Only now, since no read can overtake a write.
             tl.store(
                 dst + channel * frame.channel_stride + pixel * frame.pixel_stride, values[channel], pixel < frame.area
@@ -276,7 +276,7 @@ def _augment(
     left = 0
     for position in range(depth):
         left += _sweeps(tl.load(steps + position * _STEP))
-    untouched = (left == 0).to(tl.int32)  # Such an image is copied, by a sweep for its first SKIP.
+    untouched = tl.cast(left == 0, tl.int32)  # Such an image is copied, by a sweep for its first SKIP.
     left += untouched
     for position in range(depth):
         primitive = tl.load(steps + position * _STEP)

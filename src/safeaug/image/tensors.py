@@ -7,6 +7,8 @@ the fill, (1, channels, 1, 1).
 """
 
 import math
+import warnings
+from functools import cache
 
 import numpy as np
 import torch
@@ -15,22 +17,60 @@ from torch.nn import functional
 
 from safeaug.image.devices import has_triton, upload
 from safeaug.image.plan import Plan
-from safeaug.image.primitives import Primitive
+from safeaug.image.primitives import PARAMETERS, Primitive
 
 _MAX_BLUR_RADIUS = 9
 _MAX_FUSED_PIXELS = 1 << 21  # The fused kernel gives an image to one multiprocessor, which is slow for larger ones.
 _MOVE = 255  # A warp by whole pixels, which copies values exactly.
+_TRIAL = {
+    Primitive.WARP: (0.9, 0.3, -4.2, -0.2, 1.1, 2.6),
+    Primitive.BLEND: (1.3, -0.2, -0.3, 9),
+    Primitive.HUE: (0.3,),
+    Primitive.GAMMA: (1.5,),
+    Primitive.SOLARIZE: (100,),
+    Primitive.POSTERIZE: (32,),
+    Primitive.SHARPEN: (1.7,),
+    Primitive.BLUR: (1.2,),
+    Primitive.NOISE: (20, 7),
+    Primitive.RECTANGLE: (5, 9, 30, 20),
+}
 
 
 def run(images: Tensor, plan: Plan) -> Tensor:
     """Apply `plan` to uint8 images, or floats from 0 to 1. The plan stays on the host, so nothing is read back."""
     learning = images.requires_grad and torch.is_grad_enabled()
     suited = plan.primitives.size and images.dtype != torch.float64 and math.prod(images.shape[2:]) <= _MAX_FUSED_PIXELS
-    if learning or not suited or not has_triton(images.device):
+    dtype = torch.float32 if images.is_floating_point() else torch.uint8
+    if learning or not suited or not has_triton(images.device) or not _trusted(images.device, dtype, images.shape[1]):
         return run_unfused(images, plan)
     from safeaug.image import fused
 
-    return fused.run(images.float() if images.is_floating_point() else images, plan).to(images.dtype)
+    return fused.run(images.to(dtype), plan).to(images.dtype)
+
+
+@cache
+def _trusted(device: torch.device, dtype: torch.dtype, channels: int) -> bool:
+    """Whether the fused kernel, as this Triton compiles it for this GPU, agrees with torch on the CPU.
+
+    A wrong kernel would spoil training without any error. Each image of the trial is moved, then takes one primitive.
+    """
+    primitives = np.array([(Primitive.WARP, primitive) for primitive in Primitive], np.uint8)
+    parameters = np.zeros((*primitives.shape, PARAMETERS), np.float32)
+    parameters[:, 0] = -1, 0, 50, 0, -1, 47
+    for primitive, values in _TRIAL.items():
+        parameters[primitive, 1, : len(values)] = values
+    plan = Plan(primitives, parameters, np.array([40, 99, 200][:channels], np.uint8))
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(30, 220, (len(primitives), channels, 47, 53), np.uint8))
+    images, level = (pixels, 1) if dtype == torch.uint8 else (pixels.to(dtype) / 255, 1 / 255)
+    try:
+        from safeaug.image import fused
+
+        found = fused.run(images.to(device), plan).cpu()
+        torch.testing.assert_close(found.float(), run_unfused(images, plan).float(), atol=2 * level, rtol=0)
+    except Exception as error:  # Triton's compiler, the driver and the comparison each have their own kinds.
+        warnings.warn(f"the Triton kernel failed its trial, so torch will augment, more slowly: {error}", stacklevel=1)
+        return False
+    return True
 
 
 def run_unfused(images: Tensor, plan: Plan) -> Tensor:
