@@ -125,7 +125,7 @@ def test_spare_time_goes_to_the_unclear_op_and_not_to_the_clear_one(run_audit):
     verdicts, calls = run_audit("vflip,noise:0.004")
     assert [one.verdict for one in verdicts] == ["hurts", "unclear"]
     arms_by_run = Counter(seed for seed, _, onward, _ in calls if onward)
-    assert list(arms_by_run.values()) == [3] * 3 + [2] * 9
+    assert list(arms_by_run.values()) == [3] * 3 + [2] * 15
 
 
 @given(groups=st.lists(st.integers(0, 30), min_size=1, max_size=80), count=st.integers(2, 6), seed=st.integers(0, 9))
@@ -162,16 +162,15 @@ def test_a_null_op_gets_a_verdict_at_most_one_time_in_twenty(rotations, run_nois
     assert stats.binomtest(false_alarms, 1000, 0.05, alternative="greater").pvalue > 0.01
 
 
-@pytest.mark.parametrize(("ops", "rotations"), [(1, 1), (3, 2), (12, 1)])
+@pytest.mark.parametrize(("ops", "controls", "rotations"), [(1, 1, 2), (3, 1, 2), (12, 3, 1)])
 @pytest.mark.parametrize("run_noise", [0, 0.02, 0.2])
-def test_nor_does_it_when_the_luck_of_the_runs_is_pooled_over_ops(ops, rotations, run_noise):
+def test_nor_does_it_when_the_luck_of_the_runs_is_pooled_over_ops(ops, controls, rotations, run_noise):
     rng, groups, false_alarms = np.random.default_rng(0), np.arange(150), 0
     for _ in range(400):
-        runs = np.stack([rng.permutation(150) % 3 + 3 * turn for turn in range(rotations)])
-        losses = rng.normal(0, 0.1, (1 + ops, 1, 150)) + rng.normal(0, 0.1, (1 + ops, *runs.shape))
-        losses += rng.normal(0, run_noise, (1 + ops, 6))[:, runs]
-        changes = losses[1:] - losses[0]
-        _, low, high = paired_change(changes[0], groups, Luck.of(changes, groups, runs))
+        losses = rng.normal(0, 0.1, (controls + ops, 1, 150)) + rng.normal(0, 0.1, (controls + ops, rotations, 150))
+        losses += rng.normal(0, run_noise, (controls + ops, rotations, 3))[..., groups % 3]
+        changes = losses[controls:] - losses[:controls].mean(0)
+        _, low, high = paired_change(changes[0], groups, Luck.of(changes, groups, groups % 3, controls, [slice(None)]))
         false_alarms += not low <= 0 <= high
     assert stats.binomtest(false_alarms, 400, 0.05, alternative="greater").pvalue > 0.01
 

@@ -98,8 +98,8 @@ class Procedure:
             return first, None
         if use != "auto":
             return self._phase(use, first, 0.55), None
-        # If the policy leans towards harm it needs restraining; otherwise its model is the better teacher.
-        if first is base or self.phases.compare(first, base).lean > HINT:
+        # A policy that leans towards harm needs restraining, and one that no audit chose gets no benefit of the doubt.
+        if first is base or self.phases.compare(first, base).lean > HINT * self.may_fall_back:
             pooled = self._phase("xreg", first, 0.55, teacher=base)
         else:
             pooled = self._phase("self_training", first, 0.55)

@@ -26,6 +26,7 @@ from safeaug.train.state import capture, restore, stages_of
 
 _WIDTHS = (16, 24, 32, 48, 64)
 _ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
+_RECOVERY_STEPS = 200
 
 
 def state_of(model: nn.Module) -> dict[str, np.ndarray]:
@@ -144,7 +145,9 @@ class Network:
     def fit(
         self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None
     ) -> nn.Module:
-        return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start)
+        # At a lower rate, a model clings to the examples that it has memorised, and ops seem to gain less than they do.
+        boost = 1 if start is None else float(np.clip(steps / _RECOVERY_STEPS, _ONWARD_RATE, 1)) / _ONWARD_RATE
+        return self.train(self._plain(data, policy), (boost * rate for rate in Pace(steps)), seed=seed, start=start)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
         return loop.logits(model, inputs)

@@ -5,6 +5,7 @@ Every op runs once. The time that is left goes to further rotations of those who
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import isqrt
 
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, assign_folds
@@ -18,9 +19,10 @@ from safeaug.verdicts.race import Race
 from safeaug.verdicts.verdict import EXTRA, Audit, Verdict, changes
 
 MAX_LABELS = 3000
-_FEWEST_STEPS, _MOST_STEPS = 60, 400  # Shorter arms call useful ops harmful.
-_MOST_ROTATIONS, _FIRST_PASSES = 4, 1.6
+_FEWEST_STEPS, _MOST_STEPS = 60, 250  # Shorter arms call useful ops harmful.
+_MOST_ROTATIONS, _FIRST_PASSES = 6, 2
 _FIRST_OPS = 8  # A short audit may reach no more, so any classes that these hurt are spared before it goes on.
+_MOST_CONTROLS = 3
 _METRIC = "Brier score with overconfidence removed"
 _SLACK = 1.2  # Steps are planned from a short timing, and the last op should still fit.
 
@@ -40,7 +42,7 @@ def audit(
 ) -> Audit:
     """Judge `extra`, then `trials` in order, until the clock runs out. `blank` is the modality's empty policy.
 
-    With an `ensemble`, the folds are dealt once, and every op is trained on them with that many seeds.
+    With an `ensemble`, every op is trained with that many seeds.
     """
     if len(data) > MAX_LABELS:
         data = data[assign_folds(data, -(-len(data) // MAX_LABELS), derive(seed, 0)) == 0]
@@ -50,7 +52,7 @@ def audit(
     rotations, steps = journal.decide(
         "audit size", lambda: _affordable(clock.left, len(waiting), cost, len(data), ensemble)
     )
-    arms = Arms(learner, data, blank, [0] * rotations if ensemble else range(rotations), steps, seed)
+    arms = Arms(learner, data, blank, steps, _controls(len(waiting), ensemble), bool(ensemble), seed)
     race = Race(arms, extra, clock, journal, announce, _arm_seconds(steps, cost, len(data)))
     if ensemble:
         _run_ensemble(race, waiting, ensemble)
@@ -67,7 +69,7 @@ def audit(
             return replace(judged[trial], ensemble=votes(trial), sparing=sparing.get(trial))
         if trial not in waiting:
             return Verdict.no_effect(trial)
-        needed = (trunk_arms(steps) + 2 + waiting.index(trial)) * race.seconds_each * (ensemble or 1)
+        needed = (arms.control_length(0) + 1 + waiting.index(trial)) * race.seconds_each * (ensemble or 1)
         return Verdict(trial, "not_tested", seconds_needed=_SLACK * max(needed, clock.seconds))
 
     controls = race.done.get(None, [])
@@ -98,10 +100,16 @@ def _affordable(seconds: float, ops: int, cost: Cost, labels: int, ensemble: int
     """The most rotations, and the steps of an arm: as many as let every op run, and some of them again."""
 
     def fits(steps: int) -> bool:
-        arms = (trunk_arms(steps) + 1 + ops) * (_SLACK * ensemble if ensemble else _FIRST_PASSES)
+        trunk, each = trunk_arms(steps), _controls(ops, ensemble) + ops
+        arms = _SLACK * ensemble * (trunk + each) if ensemble else trunk + _FIRST_PASSES * each
         return arms * _arm_seconds(steps, cost, labels) < seconds
 
     return ensemble or _MOST_ROTATIONS, next(filter(fits, range(_MOST_STEPS, _FEWEST_STEPS, -10)), _FEWEST_STEPS)
+
+
+def _controls(ops: int, ensemble: int | None) -> int:
+    """The root of the number of ops gives the narrowest intervals for the time (Dunnett 1955)."""
+    return 1 if ensemble else min(max(isqrt(ops), 1), _MOST_CONTROLS)
 
 
 def _arm_seconds(steps: int, cost: Cost, labels: int) -> float:

@@ -1,7 +1,8 @@
 """95% intervals for an error rate or a mean squared error, and for the paired change between two models."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtrit
@@ -61,18 +62,21 @@ class Luck(NamedTuple):
     freedom: float
 
     @classmethod
-    def of(cls, changes: Sequence[np.ndarray], groups: np.ndarray, runs: np.ndarray) -> "Luck":
-        """From several ops' (rotations, examples) `changes` against one control.
+    def of(
+        cls, changes: Sequence[np.ndarray], groups: np.ndarray, folds: np.ndarray, controls: int, parts: Sequence[Any]
+    ) -> "Luck":
+        """From several ops' (rotations, examples) `changes` against the mean of the same `controls`.
 
-        An op's own three runs say too little: even a ruinous op would often stay unclear.
+        It is the luck within each of the `parts` of the examples. An op's own three runs say too little: even a ruinous
+        op would often stay unclear.
         """
         ratios, freedom = [], 0.0
-        for at, own in enumerate(runs):
-            rows = [one[at] for one in changes if at < len(one)]
-            ratios += [_variance(row, own)[0] / max(_variance(row, groups)[0], 1e-300) for row in rows]
-            # Changes that share a control share half of their luck, so however many there are, they count as two.
-            freedom += (len(np.unique(own)) - 1) * len(rows) * 2 / (1 + len(rows))
-        pooled = float(np.minimum(ratios, 4 * np.median(ratios)).mean())
+        for rotation, part in product(range(max(map(len, changes))), parts):
+            rows = [one[rotation, part] for one in changes if rotation < len(one)]
+            ratios += [_variance(row, folds[part])[0] / max(_variance(row, groups[part])[0], 1e-300) for row in rows]
+            shared = 1 / (1 + controls)  # The correlation between two ops' changes.
+            freedom += (len(np.unique(folds[part])) - 1) * len(rows) / (1 + (len(rows) - 1) * shared)
+        pooled = float(np.minimum(ratios, 4 * np.median(ratios)).mean()) if ratios else 0
         # The runs' variance includes the examples'. The fewer the runs, the less of that is safe to take out.
         return cls(max(pooled - 1 + 2 / max(freedom, 1), _LEAST_LUCK), freedom)
 

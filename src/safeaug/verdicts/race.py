@@ -9,11 +9,12 @@ import numpy as np
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.trial import Trial
-from safeaug.verdicts.arms import Arm, Arms, trunk_arms
-from safeaug.verdicts.classes import class_harms
+from safeaug.verdicts.arms import Arm, Arms
+from safeaug.verdicts.classes import class_harms, examined
 from safeaug.verdicts.intervals import Luck, compare
 from safeaug.verdicts.verdict import EXTRA, Verdict, together
 
+_SAMPLED = 10
 _UNDERSTATED = 0.5  # By about this share, training in full can gain or lose more than a short arm does.
 
 
@@ -34,9 +35,9 @@ class Race:
         """Run `trials` in order, after the control if it has yet to run. Return whether there was time for all."""
         queue = [one for one in (None, *trials) if trials and len(self.done.get(one, ())) == rotation]
         work = {f"audit {rotation + 1}, {_title(one)}": partial(self._arm, one, rotation) for one in queue}
-        results, stopwatch, spent = self.journal.keep_each(work), Clock(0), 0
+        results, stopwatch, spent = self.journal.keep_each(work), Clock(0), 0.0
         for name, trial in zip(work, queue, strict=True):
-            length = 1 if trial else 1 + trunk_arms(self.arms.steps)
+            length = 1 if trial else self.arms.control_length(rotation)
             in_time = self.clock.left > (length + (trial is None)) * self.seconds_each
             if not self.journal.decide(f"time for {name}", partial(bool, in_time)):
                 return False
@@ -51,8 +52,10 @@ class Race:
         if not pairs:
             return {}
         changes = [ours.scores.loss - theirs.scores.loss for ours, theirs in pairs.values()]
-        luck = Luck.of(changes, data.groups, self.arms.runs)
-        alone = [_verdict(trial, *pair, data, luck) for trial, pair in pairs.items()]
+        luck = partial(Luck.of, changes, data.groups, self.arms.folds, self.arms.controls)
+        # A run favours some classes over others, so within a class there is more luck than over them all.
+        overall, within = luck([slice(None)]), luck([data.labels == label for label in examined(data)[:_SAMPLED]])
+        alone = [_verdict(trial, *pair, data, overall, within) for trial, pair in pairs.items()]
         return {one.trial: one for one in together(alone, len(data.classes))}
 
     def sparing(self) -> list[Trial]:
@@ -63,7 +66,7 @@ class Race:
         data, tried, found = self.arms.data, {replace(one, spares=()) for one in self.done if one and one.spares}, []
         for trial, verdict in self.verdicts().items():
             spared = sorted({label for harm in verdict.classes for label in (harm.label, harm.taken_for)})
-            if trial in (EXTRA, *tried) or trial.mixes or trial.spares or not 0 < len(spared) < len(data.classes):
+            if trial in (EXTRA, *tried) or trial.mixes or trial.spares or not 0 < len(spared) <= len(data.classes) / 2:
                 continue
             ours, theirs = self._pair(trial)
             if (ours.scores.loss - theirs.scores.loss)[:, ~np.isin(data.labels, spared)].mean() < 0:
@@ -71,20 +74,21 @@ class Race:
         return found
 
     def _arm(self, trial: Trial | None, rotation: int) -> np.ndarray:
-        blank = self.arms.blank
-        if trial is None or trial is EXTRA:
-            return self.arms.run(rotation, blank, trial and self.extra)
-        return self.arms.run(rotation, trial.augmentation(blank))
+        if trial is None:
+            return self.arms.run_control(rotation)
+        if trial is EXTRA:
+            return self.arms.run(rotation, self.arms.blank, self.extra)
+        return self.arms.run(rotation, trial.augmentation(self.arms.blank))
 
     def _pair(self, trial: Trial) -> tuple[Arm, Arm]:
         return Arm.of(self.done[trial]), Arm.of(self.done[None][: len(self.done[trial])])
 
 
-def _verdict(trial: Trial, ours: Arm, theirs: Arm, data: Dataset, luck: Luck) -> Verdict:
+def _verdict(trial: Trial, ours: Arm, theirs: Arm, data: Dataset, overall: Luck, within: Luck) -> Verdict:
     # Mixed labels teach a model to be unsure, which is no harm.
     scores = (ours.calibrated, theirs.calibrated) if trial.mixes else (ours.scores, theirs.scores)
-    comparison = compare(*scores, data.groups, luck).outward(_UNDERSTATED)
-    harms = class_harms(data, *scores, ours.guesses, theirs.guesses)
+    comparison = compare(*scores, data.groups, overall).outward(_UNDERSTATED)
+    harms = class_harms(data, *scores, ours.guesses, theirs.guesses, within)
     return Verdict(trial, comparison.verdict, comparison, classes=harms)
 
 
