@@ -193,3 +193,33 @@ def test_the_fewest_labels_still_give_a_run_with_a_wide_interval(fit, digits):
 def test_the_demo_uses_no_network(tmp_path, monkeypatch):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("tried to connect"))
     assert safeaug.demo(out=tmp_path, budget="1h").result["test"]["count"] == 597
+
+
+def test_a_mirrored_network_is_stored_so_and_its_baseline_is_not(fit, digits, monkeypatch):
+    monkeypatch.setattr("safeaug.jobs.training.choose_policy", lambda *_: chain("hflip", probability=0.5))
+    images, labels = digits
+    either_way = np.where(np.random.default_rng(0).random((len(images), 1, 1)) < 0.5, images, images[:, :, ::-1])
+    run = fit((either_way[:300], labels[:300]), test=(either_way[1200:], labels[1200:]))
+    assert run.result["model"]["architecture"]["mirrored"]
+    assert run.predict_proba(images[:50]) == pytest.approx(run.predict_proba(images[:50, :, ::-1]), abs=1e-5)
+    assert np.mean(run.predict(either_way[1200:]) != labels[1200:]) == pytest.approx(run.result["test"]["error"])
+
+
+def test_a_pool_from_another_domain_is_reported_and_left_out(fit, digits):
+    noise = np.random.default_rng(0).integers(256, size=(600, 8, 8), dtype=np.uint8)
+    mixed = fit(unlabeled=np.concatenate([digits[0][300:900], noise]), policy="translate:0.1", name="mixed").result
+    assert mixed["pool"]["unlike_share"] == pytest.approx(0.5, abs=0.1)
+    assert sum(mixed["training"]["pseudo_labels"]) < 650
+    assert any("unlike the labelled ones" in note for note in mixed["notes"])
+    foreign = fit(unlabeled=noise, policy="translate:0.1").result
+    assert (foreign["shipped"], foreign["pool"]["left_out_share"]) == ("plain", 1)
+
+
+def test_students_teach_each_other_in_rounds_that_repeat(fit, digits, monkeypatch):
+    monkeypatch.setattr("safeaug.jobs.procedure._ROUND_STEPS", 50)
+    options = {"unlabeled": digits[0][300:900], "policy": "translate:0.1", "method": "self_training"}
+    run = fit(**options)
+    rounds = [name for name in run.result["training"]["steps"] if "round" in name and "baseline" not in name]
+    assert rounds == [f"{name}, round {number}" for name in ("self_training", "all labels") for number in (1, 2)]
+    again = fit(**options, repeat=run.path, name="again")
+    assert np.array_equal(again.predict_proba(digits[0][:50]), run.predict_proba(digits[0][:50]))

@@ -121,7 +121,6 @@ def test_a_pretrained_architecture_never_waits(labeled, kind):
     train_without_waiting(Pretrained.empty(stored), plain(labeled, POLICY))
 
 
-@pytest.mark.xfail(reason="transformers reads the attention mask back")
 def test_a_text_network_never_waits(tmp_path):
     from safeaug.train.sentences import TextModel
 

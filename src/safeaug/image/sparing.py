@@ -28,5 +28,15 @@ def apply(policy: Policy, images: Any, labels: Any = None, *_: Any, index: Any, 
     for row, variant in enumerate(variants):
         members[id(variant)].append(row)
     for rows in members.values():
-        out[rows] = variants[rows[0]](images[rows], index=places[rows], **key)
+        at = _index(images, np.array(rows))
+        out[at] = variants[rows[0]](images[at], index=places[rows], **key)
     return out
+
+
+def _index(images: Any, rows: np.ndarray) -> Any:
+    """Indexing a GPU's tensor from the host would wait for it."""
+    if isinstance(images, np.ndarray):
+        return rows
+    from safeaug.image.devices import upload
+
+    return upload(rows, images.device)

@@ -51,7 +51,7 @@ class Training:
     def audit(self, clock: Clock, data: Dataset | None = None, epochs: float = inf) -> tuple[Audit, Policy]:
         job, blank = self.job, self.job.policy(self.inputs.labeled)
         found = audit(
-            self.network.auditor(),
+            replace(self.network.auditor(), forgetful=True),
             data or self.inputs.labeled.data,
             job.trials,
             blank=blank,

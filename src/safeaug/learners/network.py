@@ -56,6 +56,8 @@ class Network:
     channels: int
     classes: int
     device: torch.device
+    forgetful: bool = False
+    """Whether `fit` goes onward at up to the full rate. At a lower one, a model clings to what it has memorised."""
 
     @property
     def name(self) -> str:
@@ -145,8 +147,8 @@ class Network:
     def fit(
         self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None
     ) -> nn.Module:
-        # At a lower rate, a model clings to the examples that it has memorised, and ops seem to gain less than they do.
-        boost = 1 if start is None else float(np.clip(steps / _RECOVERY_STEPS, _ONWARD_RATE, 1)) / _ONWARD_RATE
+        onward = self.forgetful and start is not None
+        boost = float(np.clip(steps / _RECOVERY_STEPS, _ONWARD_RATE, 1)) / _ONWARD_RATE if onward else 1
         return self.train(self._plain(data, policy), (boost * rate for rate in Pace(steps)), seed=seed, start=start)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:

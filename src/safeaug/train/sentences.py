@@ -27,6 +27,7 @@ from safeaug.train.published import empty_model, keep_published_names, stored_co
 MAX_TOKENS = 256
 _POOLING = "1_Pooling/config.json"
 _CPU_BATCH_TOKENS = 512
+_BERTS = ("bert", "distilbert", "roberta", "xlm-roberta")
 _LONGEST_TOKEN = 32  # In characters, generously. What lies past the last token is not worth tokenising.
 
 
@@ -121,7 +122,11 @@ class Sentences(nn.Module):
         return self.tokenizer.encode_batch_fast([self.prefix + text for text in starts])
 
     def _pooled(self, ids: Tensor, mask: Tensor) -> Tensor:
-        hidden = self.model(input_ids=ids, attention_mask=mask).last_hidden_state.float()
+        # transformers waits for a GPU to look into a flat mask. These models attend to every token, so need none built.
+        config = self.model.config
+        ready = mask.is_cuda and config.model_type in _BERTS and config._attn_implementation == "sdpa"
+        given = mask[:, None, None].repeat(1, 1, mask.shape[1], 1) if ready else mask
+        hidden = self.model(input_ids=ids, attention_mask=given).last_hidden_state.float()
         return hidden[:, 0] if self.pooling == "first" else (hidden * mask[..., None]).sum(1) / mask.sum(1, True)
 
 
