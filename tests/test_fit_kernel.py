@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import pairwise
 from test_fit_tables import spectra
 
 import safeaug
 from safeaug.learners.columns import KernelColumns
+from safeaug.linear.landmarks import Landmarks, cells
 from safeaug.table.schema import Schema
 
 
@@ -26,13 +28,40 @@ def chequered(count, seed):
 def test_the_features_give_the_kernel_against_any_landmark_and_the_stored_coefficients_the_same_outputs():
     X = chequered(50, 0)[0] * [1, 10, 100]
     schema = Schema.infer(pd.DataFrame(X), [])
-    features, tamed = KernelColumns.around(schema, X[:30]), np.arcsinh(schema.features(X))
+    features, tamed = KernelColumns.around(schema, X[:30], 30, 0), np.arcsinh(schema.features(X))
     median = np.median(pairwise.manhattan_distances(tamed[:30])[np.triu_indices(30, 1)])
-    curved = features(X)[:, 3:]
-    assert np.allclose(curved @ curved[:30].T, pairwise.laplacian_kernel(tamed, tamed[:30], 0.5 / median), atol=1e-4)
+    points = features.landmarks.points
+    products = features(X)[:, 3:] @ features(points * schema.scales + schema.typical)[:, 3:].T
+    assert np.allclose(products, pairwise.laplacian_kernel(tamed, np.arcsinh(points), 0.5 / median), atol=1e-4)
     theta = np.random.default_rng(0).normal(size=(34, 2))
     stored = features.state(theta)["coefficients"]
     assert np.allclose(features.landmarks(schema.features(X)) @ stored[:-1], features(X) @ theta[:-1])
+
+
+@pytest.mark.parametrize("count, copies", [(20, 6), (150, 1)])
+def test_no_labelled_row_is_in_a_stored_model_however_often_it_was_repeated(count, copies):
+    X = np.random.default_rng(0).normal(size=(count, 12)).repeat(copies, 0)
+    run = safeaug.fit((X, np.abs(X).sum(1)), ops="gain:0")
+    state = load_file(run.path / "model.safetensors")
+    assert state.keys() == {"landmarks", "bandwidth", "coefficients"}
+    windows = np.lib.stride_tricks.sliding_window_view(np.hstack([array.ravel() for array in state.values()]), 12)
+    for rows in (X, run.format.features(X), np.arcsinh(run.format.features(X))):
+        assert cdist(rows, windows, "chebyshev").min() > 0.2
+
+
+@pytest.mark.parametrize("count", [5, 9, 10, 14, 15, 99, 503])
+def test_each_row_is_in_one_cell_of_five_or_more(count):
+    rows = np.random.default_rng(count).standard_cauchy((count, 4))
+    parts = cells(rows)
+    assert sorted(np.vstack(parts).tolist()) == sorted(rows.tolist())
+    assert len(parts) == count // 5 and min(map(len, parts)) >= 5
+
+
+def test_landmarks_cannot_tell_which_values_in_a_cell_belong_to_one_row():
+    rng = np.random.default_rng(0)
+    clusters = rng.normal(size=(4, 5, 3)) + 30 * np.arange(4)[:, None, None]
+    ours, shuffled = (np.sinh(one.reshape(20, 3) / 30) for one in (clusters, rng.permuted(clusters, axis=1)))
+    assert np.allclose(Landmarks.among(ours, 50, 0).points, Landmarks.among(shuffled, 50, 0).points)
 
 
 def test_auto_finds_an_interaction_that_the_linear_model_cannot(monkeypatch):

@@ -10,11 +10,13 @@ from safeaug.jobs.learning import Learning, trial_figures
 from safeaug.jobs.probing import Probing
 from safeaug.learners.columns import Columns, KernelColumns
 from safeaug.learners.probe import Probe
+from safeaug.linear.landmarks import CELL_ROWS
 from safeaug.verdicts import exact
 from safeaug.verdicts.intervals import HINT
 
 _TRIAL_LABELS = 1000
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 100, 1000
+_USUAL_LANDMARKS = 400  # Or two for each label, if that is more.
 _MOST_VALUES = 30_000_000  # Labels times landmarks. A fit holds about four such arrays.
 _PRODUCTS_PER_SECOND = 1e8  # Labels times landmarks squared, for each second of budget: a fit takes about 2% of it.
 _WIDEST = 2000  # With more features, the kernel is slow and all but linear.
@@ -37,10 +39,9 @@ def choose_for_table(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         return linear, None
 
     job.announce("Weighing a kernel against a linear model")
-    rivals = {
-        "kernel": KernelColumns.around(schema, data.sample(count, seed).inputs[:count]),
-        "linear": linear.features,
-    }
+    count = min(count, max(_USUAL_LANDMARKS, 2 * len(data)))
+    sample = data.sample(CELL_ROWS * count, seed).inputs[: CELL_ROWS * count]
+    rivals = {"kernel": KernelColumns.around(schema, sample, count, seed), "linear": linear.features}
     few = data.smaller_task(_TRIAL_LABELS, seed)
     scores = {name: exact.baseline_scores(Probe(features, few)) for name, features in rivals.items()}
     # The kernel is usually ahead, but a spectrum is usually linear in what is measured.

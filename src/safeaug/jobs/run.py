@@ -68,7 +68,7 @@ class Run:
 
         theta = stored_state(self.path).get("coefficients", np.empty(0))
         width = len(self.ngrams.idf) if self._kind == "tfidf" else format.width
-        width += len(self.landmarks.rows) if self._kind == "kernel" else 0
+        width += len(self.landmarks.points) if self._kind == "kernel" else 0
         if theta.shape != (width + 1, len(self.classes) or 1):
             raise damaged(self.path, "its coefficients do not match its columns")
         return theta
@@ -85,15 +85,15 @@ class Run:
 
     @cached_property
     def landmarks(self) -> Any:
-        """For a kernel model, the function that adds to `format.features` their similarities to labelled rows."""
+        """For a kernel model, the function that adds to `format.features` their similarities to its landmarks."""
         from safeaug.jobs.weights import damaged, stored_state
         from safeaug.linear.landmarks import Landmarks
 
         state = stored_state(self.path)
-        rows, bandwidth = (state.get(name, np.empty(0)) for name in ("landmarks", "bandwidth"))
-        if rows.shape[1:] != (self.format.width,) or bandwidth.shape != ():
+        points, bandwidth = (state.get(name, np.empty(0)) for name in ("landmarks", "bandwidth"))
+        if points.shape[1:] != (self.format.width,) or bandwidth.shape != ():
             raise damaged(self.path, "its landmarks do not match its columns")
-        return Landmarks(rows, float(bandwidth))
+        return Landmarks(points, float(bandwidth))
 
     @cached_property
     def format(self) -> Any:

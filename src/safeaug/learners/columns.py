@@ -61,13 +61,14 @@ class KernelColumns(Columns):
     flexible: bool = True
 
     @classmethod
-    def around(cls, schema: Schema, inputs: np.ndarray) -> "KernelColumns":
-        """With `inputs` as the landmarks. Their labels have no part in it, so leave-one-out stays exact."""
-        landmarks = Landmarks.of(schema.features(inputs))
-        rows, whitening = landmarks.rows, landmarks.whitening()
+    def around(cls, schema: Schema, inputs: np.ndarray, count: int, seed: int) -> "KernelColumns":
+        """With `count` landmarks among `inputs`. Their labels have no part in it, so leave-one-out stays exact."""
+        rows = schema.features(inputs)
+        landmarks = Landmarks.among(rows, count, seed)
+        whitening = landmarks.whitening()
         spread = (landmarks.similarities(rows) @ whitening).var(0).sum()
         slope = _LINEAR_PART * float(np.sqrt(spread / max(rows.var(0).sum(), 1e-12)))
-        seconds = _SECONDS_PER_PRODUCT * whitening.size + _SECONDS_PER_DIFFERENCE * rows.size
+        seconds = _SECONDS_PER_PRODUCT * whitening.size + _SECONDS_PER_DIFFERENCE * landmarks.points.size
         return cls(schema, landmarks=landmarks, slope=slope, whitening=whitening, seconds_each=seconds)
 
     @property
@@ -86,6 +87,6 @@ class KernelColumns(Columns):
         linear, curved, intercept = np.split(theta, [self.schema.width, self.width])
         return {
             "coefficients": np.vstack([self.slope * linear, self.whitening @ curved, intercept]),
-            "landmarks": self.landmarks.rows,
+            "landmarks": self.landmarks.points,
             "bandwidth": np.array(self.landmarks.bandwidth),
         }
