@@ -60,6 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see subsets.py")
     parser.add_argument("--sides", nargs="*", choices=SIDES, default=SIDES, help="those to measure")
+    parser.add_argument("--seeds", type=int, default=SEEDS)
     options, results = parser.parse_args(), Results("equal_time", "safeaug", "torch", "torchvision")
 
     def measure(data, side, seed, **_):
@@ -68,7 +69,7 @@ def main():
             return rival(data, labeled, test, seed)
         return ours(labeled, pool if side == "pool" else None, test, seed)
 
-    for seed in range(SEEDS):
+    for seed in range(options.seeds):
         for data in SETS:
             for side in options.sides:
                 results.cell({"data": data, "side": side, "seed": seed, "threads": torch.get_num_threads()}, measure)

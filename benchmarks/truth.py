@@ -8,6 +8,7 @@ import argparse
 import tempfile
 import time
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see subsets.py")
     parser.add_argument("--sets", nargs="*", choices=SETS, default=SETS)
-    parser.add_argument("--only", choices=("truth", "audits"))
+    parser.add_argument("--audits", type=int, default=SEEDS, help="how many draws of each set to audit")
     options = parser.parse_args()
     truths, audits = (Results(name, "safeaug", "torch") for name in ("truth", "truth_audits"))
 
@@ -75,21 +76,17 @@ def main():
             run = safeaug.audit(labeled, ops=[*OPS, PLACEBO], model="small", budget=budget, seed=seed, out=scratch)
         return {"verdicts": run.result["verdicts"], "seconds": time.process_time() - start}
 
-    def truth(data, op):
-        return truths.cell({"data": data, "op": op, "steps": STEPS, "seeds": SEEDS}, measure_truth)
-
-    def audited(data):
-        return [audits.cell({"data": data, "seed": seed, "budget": "3m"}, measure_audit) for seed in range(SEEDS)]
-
+    true = {
+        data: [truths.cell({"data": data, "op": op, "steps": STEPS, "seeds": SEEDS}, measure_truth) for op in OPS]
+        for data in options.sets
+    }
+    found = {data: [] for data in options.sets}
+    for seed, data in product(range(options.audits), options.sets):
+        found[data].append(audits.cell({"data": data, "seed": seed, "budget": "3m"}, measure_audit))
     for data in options.sets:
-        true = [truth(data, op) for op in OPS] if options.only != "audits" else None
-        found = audited(data) if options.only != "truth" else None
-        if true and found:
-            print(
-                f"\n{data}\n\n{effects(list(zip(found[0]['verdicts'], true, strict=False)))}\n\n{scores([(true, found)])}"
-            )
-    if not options.only:
-        print("\nall\n\n" + scores([([truth(data, op) for op in OPS], audited(data)) for data in options.sets]))
+        first = list(zip(found[data][0]["verdicts"], true[data], strict=False))
+        print(data, effects(first), scores([(true[data], found[data])]), sep="\n\n", end="\n\n")
+    print("all", scores([(true[data], found[data]) for data in options.sets]), sep="\n\n")
 
 
 def scores(sets):

@@ -215,6 +215,18 @@ def test_a_pool_from_another_domain_is_reported_and_left_out(fit, digits):
     assert (foreign["shipped"], foreign["pool"]["left_out_share"]) == ("plain", 1)
 
 
+def test_a_baseline_that_ships_unfinished_gets_the_candidates_time(fit, monkeypatch):
+    from safeaug.jobs.phases import Phases
+
+    def unfinished(self, *given, baseline=Phases.baseline):
+        found, self.baseline_converged = baseline(self, *given), False
+        return found
+
+    monkeypatch.setattr(Phases, "baseline", unfinished)
+    result = fit(unlabeled=np.random.default_rng(0).integers(256, size=(600, 8, 8), dtype="u1"), policy="none").result
+    assert (result["shipped"], result["training"]["steps"]["baseline, longer"]) == ("baseline", 100)
+
+
 def test_students_teach_each_other_in_rounds_that_repeat(fit, digits, monkeypatch):
     monkeypatch.setattr("safeaug.jobs.procedure._ROUND_STEPS", 50)
     options = {"unlabeled": digits[0][300:900], "policy": "translate:0.1", "method": "self_training"}

@@ -59,6 +59,16 @@ def test_training_reads_targets_as_indices_even_where_classes_are_named_by_numbe
     assert np.array_equal((Augment(policy)(batch, None, 0).inputs == batch.inputs).all((1, 2, 3)), batch.targets == 0)
 
 
+def test_a_number_that_could_be_a_name_or_an_index_is_refused():
+    with pytest.raises(InputError, match="could be the class '1' or the index of '2'"):
+        Policy(SPARING.stages, classes=("1", "2", "six"))(IMAGES, LABELS)
+
+
+def test_fit_refuses_to_spare_a_class_that_the_data_lacks(tmp_path):
+    with pytest.raises(InputError, match="does not have: six"):
+        safeaug.fit((IMAGES, LABELS), policy=SPARING, model="small", ops="hue:0", budget="1h", out=tmp_path / "run")
+
+
 @pytest.mark.parametrize("name", ["copies.npz", "copies"])
 def test_augment_spares_too(tmp_path, name):
     policy = Policy((Stage.of(Step("invert", spares=("1",))),))

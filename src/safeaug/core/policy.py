@@ -216,9 +216,14 @@ class Policy:
 
     def for_class(self, label: Any) -> Policy:
         """What the policy does to one class: its name, or else its index. None is any class, so it is spared all."""
-        name = str(label)
-        if isinstance(label, Integral) and name not in self.classes and 0 <= int(label) < len(self.classes):
-            name = self.classes[int(label)]
+        label = int(label) if isinstance(label, float) and label.is_integer() else label
+        indexed = isinstance(label, Integral) and 0 <= int(label) < len(self.classes)
+        name = self.classes[int(label)] if indexed else str(label)
+        if name != str(label) and str(label) in self.classes:
+            raise InputError(
+                f"the label {label} could be the class '{label}' or the index of {name!r}; give names as strings, "
+                "as in [policy.classes[index] for index in labels]"
+            )
         return self._variants[None if label is None else name if name in self.spared else ()]
 
     @cached_property

@@ -25,7 +25,7 @@ def about_effort(phases: Phases, outcome: Outcome, found: Audit, chosen: bool) -
         )
     untested = all(verdict.verdict in ("not_tested", "no_effect") for verdict in found.ops)
     if untested and chosen and outcome.measured.method == "plain":
-        yield "No op was tested, so the policy is only a cautious default."
+        yield "No op was tested, so the policy is the broad one that an audit starts from."
     if unscored := [data.classes[label] for label in np.setdiff1d(data.labels, data.labels[phases.held])]:
         yield f"These classes have too few labels to be in the estimate: {listing(unscored)}."
 

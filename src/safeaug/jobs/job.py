@@ -12,7 +12,7 @@ import numpy as np
 
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, are_texts, assign_folds, fingerprints
-from safeaug.core.errors import InputError
+from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
 from safeaug.core.policy import Policy
 from safeaug.core.stream import chunks
@@ -118,7 +118,10 @@ class Job:
         return [trial for trial in trials if not any(trial.op.name in ops for ops in left_out.values())]
 
     def policy(self, labeled: Labeled, found: Policy | str = "none") -> Policy:
-        return policy_for(self.modality, labeled.data.inputs, found)
+        policy, classes = policy_for(self.modality, labeled.data.inputs, found), labeled.data.classes
+        if missing := sorted(policy.spared - set(classes)):
+            raise InputError(f"the policy spares classes that the data does not have: {listing(missing)}")
+        return replace(policy, classes=classes) if policy.spared else policy
 
     def read_images(self, longest: int) -> Labeled:
         return reading.read_images(self.found, longest=longest, size=self.settings.size, notes=self.notes)

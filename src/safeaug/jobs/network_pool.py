@@ -6,8 +6,9 @@ from scipy.special import softmax
 from safeaug.core.dataset import Dataset
 from safeaug.core.stream import select
 from safeaug.jobs.phases import Checked
-from safeaug.train.teaching import observe
-from safeaug.verdicts.pool import MOST_ROWS, PoolCheck, Seen, directions
+from safeaug.linear.relatives import directions
+from safeaug.train.teaching import middle_of, observe
+from safeaug.verdicts.pool import MOST_ROWS, PoolCheck, Seen
 
 
 def sample(pool: np.ndarray, most: int, seed: int) -> np.ndarray:
@@ -20,13 +21,15 @@ def matching(pool: np.ndarray, judge: Checked, held: Dataset, *, keep_all: bool)
     """The rows to train on, if any, and the check. `judge` has learned from neither `held` nor the pool."""
 
     def seen(inputs: np.ndarray) -> Seen:
-        probabilities, features = observe(judge.model, inputs, getattr(judge.model, "middle", None))
+        probabilities, features = observe(judge.model, inputs, middle_of(judge.model))
         calibrated = softmax(np.log(probabilities + 1e-30) / judge.temperature, axis=1)
         return Seen(directions(features.cpu().numpy()), calibrated)
 
     check = PoolCheck.of(seen(held.inputs), held.labels, held.groups, seen(sample(pool, MOST_ROWS, 0)), keep_all)
     if keep_all or not check.unlike_share:
         return pool, check
+    if check.unlike(check.pool).all():
+        return None, check
     parts = (seen(pool[start : start + MOST_ROWS]) for start in range(0, len(pool), MOST_ROWS))
     alike = ~np.concatenate(list(map(check.unlike, parts)))
-    return select(pool, alike) if alike.any() else None, check
+    return select(pool, alike), check

@@ -14,7 +14,7 @@ from safeaug.image.mixing import Mixing
 from safeaug.jobs.methods import Methods
 from safeaug.searches.adversarial import Adversary
 from safeaug.train import Examples, Objective
-from safeaug.train.models import SmallCNN
+from safeaug.train.teaching import middle_of
 
 CONSISTENCY = ("uda", "fixmatch")
 STUDENTS = ("self_training", "label_propagation")
@@ -61,9 +61,9 @@ class Recipe:
             return inputs if use in CONSISTENCY else None
         if use == "xreg":
             return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_ANCHORED if self.methods.attack else 1)
-        layer = teacher.middle if isinstance(teacher, SmallCNN) else None
         if use == "self_training":
             shares = (np.bincount(data.labels, minlength=len(data.classes)) + 1e-6) / len(data)
+            layer = middle_of(teacher)
             return train.pseudo_label(teacher, inputs, soft=self.soft, keep=keep, layer=layer, proportions=shares)
         return train.propagate(teacher, Examples(data.inputs, data.labels), inputs, soft=self.soft, keep=keep)
 

@@ -22,6 +22,7 @@ _BASELINE_SHARES = (0.16, 0.06)  # Of the time left: for its rounds, and then fo
 _MOST_EPOCHS, _MOST_POOL_EPOCHS = 1000, 40  # A phase stops here even with time to spare.
 _ROUND_STEPS, _MOST_ROUNDS = 500, 4
 _KEPT = (0.6, 0.85, 0.9)  # Of each class's pseudo-labels: in the first round, the last before the check, and after it.
+_LONGER = 16
 _VISITS = 3  # Each round labels as much of the pool as it can go through so many times.
 
 
@@ -67,12 +68,12 @@ class Procedure:
         pace = Pace(steps, self.clock.share(last))
         full, objective = phases.train("baseline, all labels", recipe, "baseline", data, None, pace, base.model)
         candidate, standard = self._candidate(base) if has_candidate else (base, None)
-        if candidate is base:
-            return Outcome(full, full, base, base, None, None, objective)
-
-        use, comparison = candidate.method, phases.compare(candidate, base)
-        if comparison.verdict == "hurts" and self.may_fall_back:
-            return Outcome(full, full, base, base, use, comparison, objective)
+        use, comparison = candidate.method, None if candidate is base else phases.compare(candidate, base)
+        if comparison is None or (comparison.verdict == "hurts" and self.may_fall_back):
+            if has_candidate and not phases.baseline_converged:  # It had left most of the time to the candidate.
+                pace = Pace(min(_LONGER * steps, self._enough(None)), self.clock.share(1))
+                full, objective = phases.train("baseline, longer", recipe, "baseline", data, None, pace, full)
+            return Outcome(full, full, base, base, comparison and use, comparison, objective)
         self.announce("Training on all the labels")
         # X-regularization's anchor is the unaugmented model for the same labels.
         teacher = standard.model if standard else full if use == "xreg" else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset, Foreign, are_texts
+from safeaug.core.errors import InputError
 from safeaug.core.keys import derive
 from safeaug.core.learner import Cost
 from safeaug.core.policy import Policy, Stage
@@ -66,8 +67,7 @@ class Training:
             return found, choose_candidates(found.ops, blank, sampling["length"])
         if ADVERSARY in job.settings.methods.parts:
             return found, choose_candidates(found.ops, blank, 1)
-        policy = choose_policy(found.ops, blank, epochs)
-        return found, replace(policy, classes=found.data.classes) if policy.spared else policy
+        return found, job.policy(self.inputs.labeled, choose_policy(found.ops, blank, epochs))
 
     def fit(self) -> Trained:
         job, settings, (labeled, _, test, _) = self.job, self.job.settings, self.inputs
@@ -154,7 +154,7 @@ class Training:
             )
         return Recipe(
             methods,
-            replace(policy, classes=self.inputs.labeled.data.classes) if policy.spared else policy,
+            policy,
             extra=self._extra if found.extra is not None and found.extra.promising else None,
             clean_weight=settings.clean_weight,
             unlabeled_weight=paper_weight(labels / (labels + self.job.pool_size))
@@ -168,6 +168,8 @@ class Training:
     def _adversary(self, found: Audit, policy: Policy) -> Adversary | None:
         if (options := self.job.settings.methods.parts.get(ADVERSARY)) is None:
             return None
+        if policy.spared:
+            raise InputError("Adversarial AutoAugment cannot spare classes; name another policy or another method")
         job, space = self.job, Space.of(policy)
         if not space.ops and (lone := [step for step in policy.steps() if step.op not in ("crop", "hflip")]):
             base = tuple(Stage.of(step) for step in policy.steps() if step not in lone)

@@ -45,7 +45,8 @@ class Encoder:
     ) -> tuple[np.ndarray, Any]:
         each = sparse.eye_array(len(data), format="csr")
         if isinstance(policy, Policy):
-            return policy(data.inputs[rows], seed=seed, index=rows, view=view), each[rows]
+            names = np.array(data.classes)[data.labels[rows]]
+            return policy(data.inputs[rows], names, seed=seed, index=rows, view=view)[0], each[rows]
         partners = policy.pair(Partners(data.labels), rows, seed=derive(seed, view), index=rows)
         copies, shares = policy.blend(data.inputs[rows], data.inputs[partners], seed=derive(seed, view), index=rows)
         return copies, sparse.diags_array(1 - shares) @ each[rows] + sparse.diags_array(shares) @ each[partners]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from safeaug.core.errors import InputError
 from safeaug.core.stream import select
 from safeaug.train.loop import logits
+from safeaug.train.models import SmallCNN
 from safeaug.train.neighbours import propagate_labels, smooth_over_neighbours
 from safeaug.train.objective import Examples
 
@@ -102,6 +103,11 @@ def _surest(inputs: Any, probabilities: np.ndarray, soft: bool, keep: float) -> 
     return Examples(inputs, targets) if surest.all() else Examples(select(inputs, surest), targets[surest])
 
 
+def middle_of(model: nn.Module) -> nn.Module | None:
+    """The layer that best tells which inputs are alike, if one is known."""
+    return model.middle if isinstance(model, SmallCNN) else None
+
+
 def observe(teacher: nn.Module, inputs: Any, layer: nn.Module | None = None) -> tuple[np.ndarray, Tensor]:
     """The teacher's probabilities and features. Maps are pooled to 3 × 3, which keeps their rough layout."""
     batches: list[Tensor] = []
@@ -112,6 +118,7 @@ def observe(teacher: nn.Module, inputs: Any, layer: nn.Module | None = None) -> 
 
     def record(_: nn.Module, given: Any, out: Tensor) -> None:
         maps = latest.pop() if latest else out
+        maps = maps if maps.ndim in (2, 4) and len(maps) == len(out) else out  # Those of tokens vary in number.
         batches.append(nn.functional.adaptive_avg_pool2d(maps, 3) if maps.ndim == 4 else maps)
 
     watched = [one for one in teacher.modules() if isinstance(one, nn.Linear)] if layer is None else [layer]

@@ -52,7 +52,9 @@ def audit(
     rotations, steps = journal.decide(
         "audit size", lambda: _affordable(clock.left, len(waiting), cost, len(data), ensemble)
     )
-    arms = Arms(learner, data, blank, steps, _controls(len(waiting), ensemble), bool(ensemble), seed)
+    reachable = min(len(waiting), clock.left / _arm_seconds(steps, cost, len(data)) - trunk_arms(steps))
+    controls = journal.decide("audit controls", lambda: _controls(int(max(reachable, 0)), ensemble))
+    arms = Arms(learner, data, blank, steps, controls, bool(ensemble), seed)
     race = Race(arms, extra, clock, journal, announce, _arm_seconds(steps, cost, len(data)))
     if ensemble:
         _run_ensemble(race, waiting, ensemble)
@@ -69,12 +71,13 @@ def audit(
             return replace(judged[trial], ensemble=votes(trial), sparing=sparing.get(trial))
         if trial not in waiting:
             return Verdict.no_effect(trial)
-        needed = (arms.control_length(0) + 1 + waiting.index(trial)) * race.seconds_each * (ensemble or 1)
+        before = trunk_arms(steps) + _controls(len(waiting), ensemble) + waiting.index(trial)
+        needed = (before + 1) * race.seconds_each * (ensemble or 1)
         return Verdict(trial, "not_tested", seconds_needed=_SLACK * max(needed, clock.seconds))
 
-    controls = race.done.get(None, [])
-    method = {"folds": FOLDS, "rotations": len(controls), "steps": steps}
-    control = Arm.of(controls).scores if controls else None
+    done = race.done.get(None, [])
+    method = {"folds": FOLDS, "rotations": len(done), "steps": steps}
+    control = Arm.of(done).scores if done else None
     return Audit(list(map(verdict, trials)), learner.name, _METRIC, data, method, control, ensemble=votes(None))
 
 
@@ -84,6 +87,7 @@ def _run_until_clear(race: Race, trials: list[Trial], rotations: int) -> None:
             return
     for rotation in range(1, rotations):
         unclear = [one for one in race.verdicts().values() if one.verdict == "unclear"]
+        unclear = [one for one in unclear if len(race.done[one.trial]) == rotation]
         nearest = sorted(unclear, key=lambda one: -abs(one.comparison.lean) if one.comparison else 0)
         if not race.run([one.trial for one in nearest], rotation):
             return

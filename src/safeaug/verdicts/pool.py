@@ -14,10 +14,6 @@ from scipy import sparse
 from scipy.special import betaincinv
 from scipy.stats import hypergeom
 
-from safeaug.linear.relatives import directions
-
-__all__ = ["MOST_ROWS", "PoolCheck", "Seen", "directions"]
-
 _MOST_LABELS, MOST_ROWS = 2000, 4000  # Samples of these sizes settle both questions.
 _RISK = 0.01  # For each of the two tests, of a false alarm.
 _NEIGHBOURS = 3

@@ -59,10 +59,12 @@ class Race:
         return {one.trial: one for one in together(alone, len(data.classes))}
 
     def sparing(self) -> list[Trial]:
-        """A new trial for each op that hurts a few classes and helps the rest.
+        """A new trial for each image op that hurts a few classes and helps the rest.
 
         It spares the classes that those are taken for too, since it may be their altered images that mislead.
         """
+        if self.arms.blank.modality != "image":
+            return []
         data, tried, found = self.arms.data, {replace(one, spares=()) for one in self.done if one and one.spares}, []
         for trial, verdict in self.verdicts().items():
             spared = sorted({label for harm in verdict.classes for label in (harm.label, harm.taken_for)})
