@@ -38,6 +38,15 @@ def test_the_features_give_the_kernel_against_any_landmark_and_the_stored_coeffi
     assert np.allclose(features.landmarks(schema.features(X)) @ stored[:-1], features(X) @ theta[:-1])
 
 
+def test_with_few_rows_the_features_are_as_few_and_lose_nothing_of_the_kernel_against_those_rows():
+    X = chequered(50, 0)[0]
+    landmarks = Landmarks.among(X[:20], 200, 0)
+    similar, among = landmarks.similarities(X), landmarks.similarities(landmarks.points)
+    features = similar @ landmarks.whitening(X[:20])
+    assert features.shape == (50, 20)
+    assert np.allclose(features @ features[:20].T, similar @ np.linalg.solve(among, similar[:20].T), atol=1e-4)
+
+
 @pytest.mark.parametrize("count, copies", [(20, 6), (150, 1)])
 def test_no_labelled_row_is_in_a_stored_model_however_often_it_was_repeated(count, copies):
     X = np.random.default_rng(0).normal(size=(count, 12)).repeat(copies, 0)

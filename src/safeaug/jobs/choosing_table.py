@@ -16,7 +16,6 @@ from safeaug.verdicts.intervals import HINT
 
 _TRIAL_LABELS = 1000
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 100, 1000
-_USUAL_LANDMARKS = 400  # Or two for each label, if that is more.
 _MOST_VALUES = 30_000_000  # Labels times landmarks. A fit holds about four such arrays.
 _PRODUCTS_PER_SECOND = 1e8  # Labels times landmarks squared, for each second of budget: a fit takes about 2% of it.
 _WIDEST = 2000  # With more features, the kernel is slow and all but linear.
@@ -39,7 +38,6 @@ def choose_for_table(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         return linear, None
 
     job.announce("Weighing a kernel against a linear model")
-    count = min(count, max(_USUAL_LANDMARKS, 2 * len(data)))
     sample = data.sample(CELL_ROWS * count, seed).inputs[: CELL_ROWS * count]
     rivals = {"kernel": KernelColumns.around(schema, sample, count, seed), "linear": linear.features}
     few = data.smaller_task(_TRIAL_LABELS, seed)

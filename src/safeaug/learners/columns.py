@@ -65,7 +65,7 @@ class KernelColumns(Columns):
         """With `count` landmarks among `inputs`. Their labels have no part in it, so leave-one-out stays exact."""
         rows = schema.features(inputs)
         landmarks = Landmarks.among(rows, count, seed)
-        whitening = landmarks.whitening()
+        whitening = landmarks.whitening(rows)
         spread = (landmarks.similarities(rows) @ whitening).var(0).sum()
         slope = _LINEAR_PART * float(np.sqrt(spread / max(rows.var(0).sum(), 1e-12)))
         seconds = _SECONDS_PER_PRODUCT * whitening.size + _SECONDS_PER_DIFFERENCE * landmarks.points.size
@@ -73,7 +73,7 @@ class KernelColumns(Columns):
 
     @property
     def width(self) -> int:
-        return self.schema.width + len(self.whitening)
+        return self.schema.width + self.whitening.shape[1]
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         rows = self.places(inputs)

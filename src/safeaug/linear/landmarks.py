@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import orth, solve_triangular
 from scipy.spatial.distance import cdist, pdist
 
 CELL_ROWS = 5
@@ -55,10 +55,14 @@ class Landmarks:
     def similarities(self, rows: np.ndarray) -> np.ndarray:
         return np.exp(cdist(np.arcsinh(rows), np.arcsinh(self.points), "cityblock") / -self.bandwidth)
 
-    def whitening(self) -> np.ndarray:
-        """From similarities to features whose inner products follow the kernel: Nyström's approximation."""
+    def whitening(self, rows: np.ndarray) -> np.ndarray:
+        """From similarities to features whose inner products follow the kernel: Nyström's approximation.
+
+        Only the span of `rows` is kept. Ridge on them needs no more, and a narrower fit is faster.
+        """
         eye = np.eye(len(self.points))
-        return solve_triangular(np.linalg.cholesky(self.similarities(self.points) + _JITTER * eye), eye, lower=True).T
+        whole = solve_triangular(np.linalg.cholesky(self.similarities(self.points) + _JITTER * eye), eye, lower=True).T
+        return whole @ orth((self.similarities(rows) @ whole).T) if len(rows) < len(whole) else whole
 
 
 def cells(rows: np.ndarray) -> list[np.ndarray]:
