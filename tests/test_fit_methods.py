@@ -118,8 +118,8 @@ def test_a_threshold_that_nothing_reaches_leaves_the_pool_unused_and_says_so(fit
 @pytest.mark.parametrize("method", ["self_training", "fixmatch"])
 def test_pseudo_labels_of_one_class_earn_a_warning(fit, digits, method):
     images, labels = digits[0][300:], digits[1][300:]
-    assert any("of the class '0'" in note for note in fit(method=method, unlabeled=images[labels == 0]).result["notes"])
-    assert not any("of the class" in note for note in fit("mixed", method=method).result["notes"])
+    assert any("'0', against" in note for note in fit(method=method, unlabeled=images[labels == 0]).result["notes"])
+    assert not any("', against" in note for note in fit("mixed", method=method).result["notes"])
 
 
 def test_a_collapse_of_single_step_training_is_reported(fit, monkeypatch):

@@ -104,7 +104,9 @@ class Procedure:
             pooled = self._phase("xreg", first, 0.55, teacher=base)
         else:
             pooled = self._phase("self_training", first, 0.55)
-        if self.phases.compare(pooled, first).lean < HINT:
+        # A few check labels often lean the wrong way, so a hint counts only against a pool that is already in doubt.
+        doubted = self.pool_check and (self.pool_check.unlike_share or self.pool_check.skewed)
+        if self.phases.compare(pooled, first).lean < (HINT if doubted else 1):
             return pooled, None
         self.phases.notes.append(
             "Training with the unlabeled examples did worse on held-out labels, so they went unused."

@@ -285,6 +285,8 @@ def _json_lines(path: Path, limit: int | None) -> "pd.DataFrame":
             record = dict(json.loads(line).items()) if line.strip() else {}
         except (ValueError, AttributeError) as error:
             raise ValueError(f"line {number} is not one JSON object, in {{ }} and on a line of its own") from error
+        if "\\ud" in line.lower() and re.search("[\ud800-\udfff]", json.dumps(record, ensure_ascii=False)):
+            raise ValueError(f"line {number} holds half of a character, as when a text was cut inside an emoji")
         if any(map(cell_text, record.values())):
             records[number] = record
             keys |= record

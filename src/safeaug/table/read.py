@@ -129,8 +129,9 @@ def read_whole(data: object, notes: list[str], *, target: str | None, group: str
     ids = _ids(table, target, split)
     if left_out := [name for name in ids if name != group]:
         notes.append(f"Left out the columns that are named like ids: {listing(left_out)}.")
-    if group is None and roles.ORIGIN not in table and (shared := [one for one in ids if not table[one].is_unique]):
-        notes.append(f"Some rows share a {shared[0]}; if they are related, use --group for a fair estimate.")
+    shared = (one for one in ids if not table[one].astype(str).is_unique)  # A cell of JSON can be a list.
+    if group is None and roles.ORIGIN not in table and (first := next(shared, None)) is not None:
+        notes.append(f"Some rows share a {first}; if they are related, use --group for a fair estimate.")
     others = {target, group, split, roles.ORIGIN, *ids}
     role = np.array(roles.row_roles(table, split))
     cells, labels = _values(table, others, target, separator, notes)

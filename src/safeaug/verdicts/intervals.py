@@ -37,12 +37,15 @@ class Comparison(NamedTuple):
         value, low, high = self.change
         return self.stretch * value / max(value - low if value > 0 else high - value, 1e-12)
 
-    def outward(self, share: float) -> "Comparison":
-        """With the far end of each interval moved out by a `share` of the change. The verdict stays as it is."""
-        loss, error = (
-            Interval(value, low + share * min(value, 0), high + share * max(value, 0)) for value, low, high in self[:2]
-        )
-        return self._replace(change=loss, error_change=error)
+    def within(self, factor: float) -> "Comparison":
+        """For an effect that may be `factor` times larger or smaller. The verdict and the lean stay as they are."""
+
+        def scaled(one: Interval) -> Interval:
+            far, near = (one.high, one.low) if one.value > 0 else (one.low, one.high)
+            return Interval(one.value, *sorted([far * factor, near / factor if near * far > 0 else near]))
+
+        wider = self._replace(change=scaled(self.change), error_change=scaled(self.error_change))
+        return wider._replace(stretch=self.stretch * self.lean / wider.lean) if wider.lean else wider
 
     def among(self, count: float) -> "Comparison":
         """With intervals that miss `count` times less often."""

@@ -15,7 +15,7 @@ from safeaug.verdicts.intervals import Luck, compare
 from safeaug.verdicts.verdict import EXTRA, Verdict, together
 
 _SAMPLED = 10
-_UNDERSTATED = 0.5  # By about this share, training in full can gain or lose more than a short arm does.
+_TRANSFER = 1.5  # Training in full gains or loses up to about so many times more, or less, than a short arm.
 
 
 @dataclass
@@ -56,7 +56,10 @@ class Race:
         # A run favours some classes over others, so within a class there is more luck than over them all.
         overall, within = luck([slice(None)]), luck([data.labels == label for label in examined(data)[:_SAMPLED]])
         alone = [_verdict(trial, *pair, data, overall, within) for trial, pair in pairs.items()]
-        return {one.trial: one for one in together(alone, len(data.classes))}
+        judged = together(alone, len(data.classes))
+        return {
+            one.trial: replace(one, comparison=one.comparison and one.comparison.within(_TRANSFER)) for one in judged
+        }
 
     def sparing(self) -> list[Trial]:
         """A new trial for each image op that hurts a few classes and helps the rest.
@@ -89,7 +92,7 @@ class Race:
 def _verdict(trial: Trial, ours: Arm, theirs: Arm, data: Dataset, overall: Luck, within: Luck) -> Verdict:
     # Mixed labels teach a model to be unsure, which is no harm.
     scores = (ours.calibrated, theirs.calibrated) if trial.mixes else (ours.scores, theirs.scores)
-    comparison = compare(*scores, data.groups, overall).outward(_UNDERSTATED)
+    comparison = compare(*scores, data.groups, overall)
     harms = class_harms(data, *scores, ours.guesses, theirs.guesses, within)
     return Verdict(trial, comparison.verdict, comparison, classes=harms)
 
