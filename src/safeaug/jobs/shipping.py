@@ -45,8 +45,8 @@ def self_trained(probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, jo
     """The mean of `rival` and a student, or `rival` if the evidence is against that.
 
     The student takes the `extra` rows as far as `rival` does plainly. Alone it gains no more than the mean does, and
-    loses three times as much to a skewed pool. Classes form clusters among dense features, so there the mean gets the
-    benefit of the doubt. Among sparse counts they hardly do.
+    loses three times as much to a skewed pool. Classes form clusters among an encoder's features, so there the mean
+    gets the benefit of the doubt. Among sparse counts or a table's columns they often do not.
     """
     examples = f"unlabeled {job.modality.noun}"
     job.announce(f"Self-training on the {examples}")
@@ -55,7 +55,7 @@ def self_trained(probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, jo
     ours, theirs = probe.anchor.self_trained(extra, pool), rival.fit
     shares = {name: share / 2 for name, share in (theirs.shares | ours.shares).items()}
     mean = Fit((ours.theta + theirs.theta) / 2, (ours.held_out + theirs.held_out) / 2, shares)
-    limit = -HINT if sparse.issparse(pool) else HINT
+    limit = -HINT if sparse.issparse(pool) or job.modality.name == "table" else HINT
     if job.settings.method == "auto" and exact.against(probe, mean, theirs).lean > limit:
         job.notes.append(f"Self-training on the {examples} did not do better on held-out labels, so it was dropped.")
         return rival

@@ -42,7 +42,10 @@ class Anchor:
 
     def plain(self, extra: Extra) -> Fit:
         """Ordinary augmented training."""
-        return self._ridge(RidgePath(self.problem.plus(extra)), "plain")[0]
+        path = RidgePath(self.problem.plus(extra))
+        if self.problem.flexible:  # Its least penalty matters, and must not fall merely because copies raise the rank.
+            path.scale = self._path.scale * path.problem.weights.sum() / self.problem.weights.sum()
+        return self._ridge(path, "plain")[0]
 
     def blend(
         self,
