@@ -52,8 +52,13 @@ def contact_sheet(data: Any, found: Policy | str, *, target: str | None, seed: i
     source = _training_images(data, target, notes)
     source = source.take(spread_over_classes(np.array(source.labels or [""] * len(source)), 8, seed))
     images = decode(source, choose_format(source, longest=160))
-    policy, names = policy_for(IMAGES, images, found), np.array(source.labels or [None] * len(images))
+    policy, names = policy_for(IMAGES, images, found), _names(source)
     return sheet(np.stack([images, *(policy(images, names, seed=seed, view=view)[0] for view in range(9))], axis=1))
+
+
+def _names(source: Source) -> np.ndarray:
+    """Each image's class, for a policy that spares some; None if it has no label."""
+    return np.array([label or None for label in source.labels or [""] * len(source)])
 
 
 def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
@@ -68,7 +73,7 @@ def _training_images(data: Any, target: str | None, notes: list[str]) -> Source:
 def _write_archive(source: Source, policy: Policy, copies: int, originals: bool, seed: int, path: Path) -> None:
     images, rounds = decode(source, choose_format(source, longest=MAX_SIZE)), originals + copies
     out, rows = allocate((rounds, *images.shape)), np.arange(len(images))
-    names = np.array(source.labels or [None] * len(images))
+    names = _names(source)
     for chunk in chunks(images):
         out[:originals, chunk] = part = images[chunk]
         for view in range(copies):
@@ -87,12 +92,12 @@ def _write_folder(source: Source, policy: Policy, copies: int, originals: bool, 
     for folder in (path, *folders.values()):
         folder.mkdir()
     (path / COPIES_MARK).touch()
-    files = source.paths
+    files, names = source.paths, _names(source)
 
     def save(row: int, image: np.ndarray) -> None:
         folder = folders[source.labels[row]] if source.labels else path
         stem = f"{row}_{safe_name(files[row].stem)}" if files else str(row)
-        own = policy.for_class(source.labels[row] if source.labels else None)
+        own = policy.for_class(names[row])
         if originals:
             as_picture(image).save(folder / f"{stem}_original.png", compress_level=1)
         for view in range(copies):
