@@ -49,7 +49,7 @@ class ExactAnchor(Anchor):
         self.problem, self.fit, self.alpha = problem, span.expand(dense.fit), dense.alpha
 
     def plain(self, extra: Extra) -> Fit:
-        return ExactAnchor(self.problem.plus(extra)).fit._replace(shares={"plain": 1.0})
+        return self._in_span(extra, None, lambda anchor, more, _: anchor.plain(more))
 
     def blend(self, extra: Extra, unlabeled: Any, **options: Any) -> Fit:
         return self._in_span(extra, unlabeled, lambda anchor, *rows: anchor.blend(*rows, **options))

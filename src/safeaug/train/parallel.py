@@ -1,8 +1,9 @@
 """Training in several processes. Each takes a part of every batch, and together they take the step that one would."""
 
+import atexit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
@@ -27,16 +28,30 @@ def _join(*, cpu: bool) -> Team:
     state = PartialState(cpu=cpu)
     if state.num_processes == 1:
         return ALONE
-    # Agreeing goes over the host, so that it never waits for a GPU.
-    return Team(state.process_index, state.num_processes, partial(_gather, distributed.new_group(backend="gloo")))
+    _host_group()
+    atexit.register(_leave)
+    return Team(state.process_index, state.num_processes, _gather)
 
 
-def _gather(group: Any, given: bytes) -> list[bytes]:
+@cache
+def _host_group() -> Any:
+    """Agreeing goes over the host, so that it never waits for a GPU."""
+    return distributed.new_group(backend="gloo")
+
+
+def _leave() -> None:
+    """Stop gloo's threads. One that frees a tensor while Python shuts down aborts the process."""
+    _host_group.cache_clear()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
+def _gather(given: bytes) -> list[bytes]:
     """As torch's `all_gather_object`, which would unpickle what came over the network."""
 
     def everyone(mine: Tensor) -> list[Tensor]:
-        parts = [torch.empty_like(mine) for _ in range(group.size())]
-        distributed.all_gather(parts, mine, group)
+        parts = [torch.empty_like(mine) for _ in range(_host_group().size())]
+        distributed.all_gather(parts, mine, _host_group())
         return parts
 
     sizes = [int(size) for size in everyone(torch.tensor([len(given)]))]
