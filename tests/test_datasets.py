@@ -169,11 +169,16 @@ def test_texts_are_found_beside_their_tokens():
 
 
 @pytest.mark.parametrize(
-    ("labels", "unlabeled"), [([0, 1, -1], 1), ([1, 1, -1], 0), ([0.5, 0, -1], 0), ([-2, 0, -1], 0)]
+    ("labels", "unlabeled"), [([0, 2, -1], 1), ([1, 1, -1], 0), ([0.5, 0, -1], 0), ([-2, 0, -1], 0)]
 )
 def test_minus_one_is_unlabeled_only_below_numbered_classes(labels, unlabeled):
     sheet = found(datasets.Dataset.from_dict({"kg": [1.0, 2.0, 3.0], "label": labels}))
     assert (len(sheet.train), len(sheet.notes)) == (3 - unlabeled, unlabeled)
+
+
+def test_minus_one_beside_zero_and_one_is_ambiguous():
+    with pytest.raises(InputError, match="-1 could be a class"):
+        found(datasets.Dataset.from_dict({"kg": [1.0, 2.0, 3.0], "label": [0, 1, -1]}))
 
 
 def test_a_fit_on_datasets_of_vectors_is_the_fit_on_their_arrays(tmp_path):

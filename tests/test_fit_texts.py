@@ -118,7 +118,7 @@ def test_random_labels_and_their_near_duplicates_earn_no_good_estimate(encoder):
     doubled = pd.concat([noise, noise.assign(text=noise.text.str.upper() + " Ok")])
     for model in ("small", encoder):
         result = fit(doubled, model=model, unlabeled=POOL, method="self_training").result
-        assert result["estimate"]["error"] > 0.35 and "150 labelled texts are near-duplicates" in result["notes"][0]
+        assert result["estimate"]["error"] > 0.35 and "150 labelled texts look like near-dup" in result["notes"][0]
 
 
 def test_extra_texts_help_if_new_hurt_if_wrong_and_give_nothing_away_if_edits():

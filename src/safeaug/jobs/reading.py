@@ -196,7 +196,7 @@ def _labeled(
         if conflicts := len(set(zip(prints.tolist(), data.labels.tolist(), strict=True))) - len(prints) + copies:
             notes.append(f"In {conflicts:,} cases, identical {noun} carry different labels.")
     if part.groups is None and part.origins is None and (near := len(np.unique(prints)) - count) > 0:
-        notes.append(f"{near:,} labelled {noun} are near-duplicates of others; no split parts them.")
+        notes.append(f"{near:,} labelled {noun} look like near-duplicates of others; no split parts them.")
     named = {name: group for name, group in zip(part.groups or (), groups.tolist(), strict=False) if name}
     return Labeled(modality, data, np.arange(len(data)) >= train, format, numbered, prints, named)
 

@@ -92,6 +92,11 @@ def _stored(data: Any, limit: int | None, notes: list[str]) -> Columns:
         if _is(features[name], "datasets.features", "ClassLabel"):
             columns[name] = _named(cells, features[name].names)
         elif roles.is_label(name) and _hides_labels(cells):
+            if limit is None and set(cells) == {-1, 0, 1}:
+                raise InputError(
+                    f"in the column {name!r}, -1 could be a class beside 0 and 1, or mean no label; "
+                    "make the column a ClassLabel, or give the unlabeled examples None"
+                )
             notes.append("Examples labelled -1 count as unlabeled; if -1 is a class, make the column a ClassLabel.")
             columns[name] = cells.astype("Int64").mask(cells == -1)
     return dict.fromkeys(table.column_names) | arrays | columns
