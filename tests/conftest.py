@@ -46,6 +46,15 @@ def digits():
     return np.rint(found.images[order] * 255 / 16).astype(np.uint8), found.target[order]
 
 
+@pytest.fixture
+def table(tmp_path):
+    def write(text, name="data.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
 @pytest.fixture(scope="module")
 def brief():
     """Short phases of fixed length, so that a generous budget never binds and tests stay quick."""

@@ -21,15 +21,6 @@ CLEAN = "id,kg,town,label\na,1234.5,Oslo,1.5\nb,,Lima,\nc,-2,Oslo,3\n"
 X = np.arange(12.0).reshape(4, 3) / 7
 
 
-@pytest.fixture
-def table(tmp_path):
-    def write(text, name="data.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 def assert_clean(data):
     assert modality_of(data).name == "table"
     sheet = locate(data)

@@ -18,15 +18,6 @@ from safeaug.table.schema import Schema
 DAYS = [date(2024, 2, 1), date(2024, 1, 31), date(2023, 12, 5)]
 
 
-@pytest.fixture
-def table(tmp_path):
-    def write(text, name="data.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 @pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m/%d/%Y 12:00 AM"])
 def test_a_column_that_shows_its_order_of_day_and_month_is_read_so_ever_after(spelling):
     cells = pd.DataFrame({"day": [day.strftime(spelling) for day in DAYS]})

@@ -64,7 +64,7 @@ class Network:
         return self.architecture.name
 
     def auditor(self) -> "Network":
-        """The learner to audit with. Arms need steps more than width, so the built-in network is halved."""
+        """The learner to audit with. Arms need steps more than width, so the built-in network is at its narrowest."""
         return self.at_width(_WIDTHS[0])
 
     def at_width(self, width: int) -> "Network":
