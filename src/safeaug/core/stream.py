@@ -66,6 +66,15 @@ def select(inputs: np.ndarray, rows: Any) -> np.ndarray:
     return _lazy([inputs])[rows] if _streams([inputs]) else inputs[rows]
 
 
+def sample_rows(count: int, most: int, seed: int | np.random.Generator) -> np.ndarray:
+    """At most `most` of `count` rows, drawn at random and sorted, so that a file is read from front to back.
+
+    >>> sample_rows(3, most=5, seed=0).tolist(), len(set(sample_rows(100, most=60, seed=0)))
+    ([0, 1, 2], 60)
+    """
+    return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
+
+
 def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
     """`np.concatenate`, without a copy if they are many images."""
     return cast(np.ndarray, _lazy(parts)) if _streams(parts) else np.concatenate(parts)
