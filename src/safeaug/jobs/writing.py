@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from safeaug.core.checkpoint import replace_file
+from safeaug.core.atomic import replace_files
 from safeaug.core.policy import Policy
 from safeaug.core.team import team
 from safeaug.jobs.job import Inputs, Job
@@ -30,10 +30,10 @@ def write_run(
 def write_files(folder: Path, files: Mapping[str, str | bytes], result: dict[str, Any]) -> None:
     """Write `files` and last `result.json`, whose presence marks them as whole. Only a team's first member writes."""
     if team().rank == 0:
+        whole = {**files, "result.json": json.dumps(result, indent=1) + "\n"}
+        encoded = {name: one if isinstance(one, bytes) else one.encode(errors="replace") for name, one in whole.items()}
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "result.json").unlink(missing_ok=True)
-        for name, content in {**files, "result.json": json.dumps(result, indent=1) + "\n"}.items():
-            replace_file(folder / name, content if isinstance(content, bytes) else content.encode(errors="replace"))
+        replace_files({folder / name: content for name, content in encoded.items()})
 
 
 def whole_result(job: Job, inputs: Inputs, found: dict[str, Any], seconds: float) -> dict[str, Any]:
