@@ -84,6 +84,27 @@ def test_predict_prints_csv_in_which_names_stay_text(run, folders):
     assert all(0.5 < float(row["confidence"]) <= 1 for row in rows)
 
 
+def test_predict_keeps_an_input_with_a_carriage_return_in_one_cell(run, monkeypatch):
+    monkeypatch.setattr(safeaug, "predict", lambda **_: [{"input": "a\r=cmd", "prediction": "c", "confidence": 1}])
+    printed = command("predict", run, "texts").stdout_bytes.decode()
+    assert list(csv.reader(io.StringIO(printed, newline="")))[1:] == [["a\r=cmd", "c", "1.0000"]]
+
+
+def test_any_command_prints_names_that_the_locale_cannot_spell():
+    Path("rows.csv").write_text("größe,label\n" + "".join(f"{row}.5,{'猫犬'[row % 2]}\n" for row in range(20)), "utf-8")
+    done = CliRunner(charset="ascii").invoke(app, ["preview", "rows.csv", "--policy", "noise"], catch_exceptions=False)
+    assert "größe" in done.stdout_bytes.decode()
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").resolve()))
+    rows = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2
+    audited = safeaug.audit(rows, ops="noise", out="~/audit")
+    assert safeaug.fit(rows, ops="noise", policy="~/audit", out="~/fit").policy.stages == audited.policy.stages
+    assert safeaug.load("~/fit").classes == ["0", "1"]
+    assert list(Path().iterdir()) == [Path("home")]
+
+
 def test_prediction_turns_photos_upright_as_training_does(trained, digits):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -170,6 +191,7 @@ def test_preview_shows_each_image_beside_its_draws(photos):
         ("fit range.npz", "255"),
         ("fit two --out taken", "already holds a run"),
         ("fit two --out range.npz", "cannot write"),
+        ("fit one --out new/deeper/run", "only one class"),
         ("fit two --budget soon", "such as 90s"),
         ("fit two --policy trivil", "did you mean 'trivial'"),
         ("fit two --method magic", "unknown method"),

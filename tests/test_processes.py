@@ -61,7 +61,10 @@ def member(folder):
                 list(journal.keep_each({one: lambda: np.array([crew.rank, team().size]) for one in "abc"}))
             ).tolist(),
         }
-    (folder / f"{crew.rank}.json").write_text(json.dumps(found | {"jobs": jobs(folder)}))
+    found["jobs"] = jobs(folder)
+    with pytest.raises(safeaug.InputError) as refusal:
+        safeaug.fit(WINE, out=folder / "fit", device="cpu")
+    (folder / f"{crew.rank}.json").write_text(json.dumps(found | {"refusal": str(refusal.value)}))
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +98,10 @@ def test_the_first_process_decides_for_both(two):
 
 def test_arms_are_dealt_out_and_each_is_done_alone(two):
     assert two[0]["arms"] == two[1]["arms"] == [[0, 1], [1, 1], [0, 1]]
+
+
+def test_every_process_is_told_that_the_folder_is_taken(two):
+    assert all("already holds a run" in one["refusal"] for one in two)
 
 
 def test_jobs_find_what_they_do_in_one_process(two, tmp_path):

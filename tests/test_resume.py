@@ -2,6 +2,9 @@
 
 import errno
 import os
+import subprocess
+import sys
+from functools import partial
 from itertools import count
 
 import pytest
@@ -12,6 +15,8 @@ import safeaug
 from safeaug.cli import app
 from safeaug.core import checkpoint
 from safeaug.core.errors import InputError
+from safeaug.jobs import writing
+from safeaug.jobs.modalities import Table
 from safeaug.train import Objective
 
 WINE = load_wine(return_X_y=True)
@@ -91,6 +96,38 @@ def test_a_probe_resumes_only_with_what_it_was_given(job, tmp_path, monkeypatch)
     with pytest.raises(InputError, match="finished run of other data or options"):
         job(WINE, **options, seed=1, resume=True)
     assert files(resumed.path) == whole and "checkpoint.safetensors" not in whole
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_folder_is_refused_while_another_command_works_in_it(resume, tmp_path, monkeypatch):
+    options, refused = {"ops": "mix", "budget": "1h", "out": tmp_path / "run", "resume": resume}, []
+
+    def intrude(call, *_):
+        for job in (safeaug.fit, partial(safeaug.search, method="random:trials=1")) if call == 1 else ():
+            with pytest.raises(InputError, match="another command is working") as refusal:
+                job(WINE, **options)
+            refused.append(refusal)
+
+    fail(monkeypatch, Table, "locate", None, intrude)  # This is before the first checkpoint.
+    assert "checkpoint.safetensors" not in files(safeaug.fit(WINE, **options).path) and len(refused) == 2
+
+
+def test_the_lock_of_a_killed_command_stops_nobody(tmp_path):
+    script = "import os, sys; from safeaug.jobs.folders import run_folder\n"
+    script += "with run_folder(sys.argv[1], ''): os._exit(9)"
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9 and files(tmp_path)
+    safeaug.audit(WINE, ops="mix", out=tmp_path, resume=True)
+    assert sorted(files(tmp_path)) == ["policy.json", "report.html", "result.json"]
+
+
+def test_bad_input_that_is_met_late_costs_no_finished_work(tmp_path, monkeypatch):
+    options = {"ops": "mix", "budget": "1h", "out": tmp_path / "run"}
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="the cache is full"):
+        fail(patch, writing, "write_run", InputError("the cache is full"), lambda *_: True)
+        safeaug.audit(WINE, **options)
+    with pytest.raises(InputError, match="unfinished; if it was stopped, --resume"):
+        safeaug.load(options["out"])
+    assert not any("no run to resume" in note for note in safeaug.audit(WINE, **options, resume=True).result["notes"])
 
 
 def test_a_damaged_checkpoint_is_refused_and_kept(tmp_path):

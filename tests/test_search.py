@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,32 @@ def test_a_larger_budget_extends_a_search_and_time_spent_counts(search, tmp_path
     later = search(WINE, method, budget=200, resume=True).result
     assert (later["search"]["trials"], later["seconds"]) == (18, 180)
     assert later["search"]["progress"][:9] == first["search"]["progress"]
+
+
+def test_an_extension_that_is_stopped_in_its_check_goes_on(search, monkeypatch):
+    now, save = [0.0], Notebook.save_if_due
+    monkeypatch.setattr("safeaug.core.budget.time", type("Time", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(Notebook, "save_if_due", lambda notebook: now.append(now.pop() + 10) or save(notebook))
+    search(WINE, "random", budget=100)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("safeaug.jobs.searching.check", Mock(side_effect=KeyboardInterrupt))
+        search(WINE, "random", budget=200, resume=True)
+    assert search(WINE, "random", budget=200, resume=True).result["search"]["trials"] == 18
+
+
+def test_a_full_disk_leaves_the_result_that_an_extension_would_replace(search, monkeypatch):
+    first, opened = search(WINE, "random:trials=2"), Path.open
+
+    def no_room_for_the_report(path, *given, **named):
+        if "report.html" in path.name:
+            raise OSError("No space left on device")
+        return opened(path, *given, **named)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "open", no_room_for_the_report)
+        search(WINE, "random:trials=9", resume=True)
+    kept = safeaug.load(first.path)
+    assert (kept.result, kept.policy) == (first.result, first.policy)
 
 
 def test_resuming_refuses_changes_and_damage_and_leaves_the_run_alone(search):

@@ -6,7 +6,7 @@ import torch
 
 from safeaug import InputError, Policy, image
 from safeaug.core.budget import Clock
-from safeaug.jobs.methods import Search
+from safeaug.jobs.search_methods import Search
 from safeaug.searches.controller import Controller
 from safeaug.searches.notebook import Notebook
 from safeaug.searches.space import Space

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -104,6 +105,14 @@ def test_fit_trains_the_same_weights_and_never_copies_a_stream(brief, digits, tm
         whole = safeaug.fit(**data, repeat=streamed.path, out=tmp_path / "whole")
     assert streamed.result["data"]["unlabeled"] == 600
     assert (streamed.path / "model.safetensors").read_bytes() == (whole.path / "model.safetensors").read_bytes()
+
+
+def test_a_stream_is_attacked_as_its_images_would_be():
+    torch.manual_seed(0)
+    model, rows = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3072, 3)), np.arange(100, 0, -1)
+    streamed, labels = stream.select(IMAGES, rows), safeaug.train.pseudo_label(model, IMAGES[rows]).targets
+    errors = [safeaug.train.robust_error(model, one, labels, 0.003, steps=2) for one in (streamed, IMAGES[rows])]
+    assert isinstance(streamed, stream.Stream) and 0 < errors[0] == errors[1] < 1
 
 
 def test_the_manuals_examples_learn_and_pack_a_folder(tmp_path):

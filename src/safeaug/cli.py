@@ -3,9 +3,9 @@
 import csv
 import io
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 import safeaug
 from safeaug.core.errors import InputError
+from safeaug.core.team import launched_rank
 
 app = typer.Typer(
     help="Find out which data augmentations help or hurt, and train a model that keeps the benefit without the harm.",
@@ -65,6 +66,13 @@ _SEARCHES = (
     "Set options as in fast-autoaugment:sampler=gp."
 )
 Robust = Annotated[str | None, Option(help="The attack: a radius such as 2/255, l2:0.5 or rotation:30.", metavar="EPS")]
+
+
+@app.callback()
+def _before() -> None:
+    """Names of files and classes are printed as the bytes that they are, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 @app.command()
@@ -175,22 +183,10 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Print input,prediction,confidence for each image, text or row, as CSV."""
-    from safeaug.table.formulas import guarded
-
     opened = _call(safeaug.load, {"path": run, "device": device})
     rows = _call(safeaug.predict, {"run": opened, "inputs": inputs})
     _print_notes(opened.notes)
-    if as_json:
-        return _print_json(rows)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["input", "prediction", "confidence"])
-    for name, guess, confidence in map(dict.values, rows):
-        writer.writerow(
-            [guarded(name), *((guess, "") if confidence is None else (guarded(guess), f"{confidence:.4f}"))]
-        )
-    return None
+    (_print_json if as_json else _print_csv)(rows)
 
 
 @app.command()
@@ -266,6 +262,18 @@ def _print_json(result: Any) -> None:
     print(json.dumps(result, indent=1))
 
 
+def _print_csv(rows: Iterable[dict[str, Any]]) -> None:
+    from safeaug.table.formulas import guarded
+
+    # Early releases of Python 3.11 quote a carriage return only if the writer's lines end with one.
+    writer = csv.writer(SimpleNamespace(write=lambda line: print(line.removesuffix("\r\n"))))
+    writer.writerow(["input", "prediction", "confidence"])
+    for row in rows:
+        guess, confidence = row["prediction"], row["confidence"]
+        cells = (guess, "") if confidence is None else (guarded(guess), f"{confidence:.4f}")
+        writer.writerow([guarded(row["input"]), *cells])
+
+
 def _print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
@@ -285,7 +293,7 @@ def _write(job: Callable[..., Any], options: dict[str, Any]) -> None:
 def _print_run(run: Any, as_json: bool) -> None:
     from safeaug.report import search_words, words
 
-    if os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("RANK") != "0":
+    if launched_rank():
         return
     _print_notes(run.result["notes"])
     if as_json:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.errors import listing
+from safeaug.core.paths import expanded
 
 TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
 _WEIGHTS = "model.safetensors"  # Without it, a loader would turn to a pickle.
@@ -20,9 +21,9 @@ def model_folder(name: str, *, needed: Sequence[str] = (), optional: Sequence[st
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import HfHubHTTPError
 
-    if Path(name).is_dir() or Path(name).is_absolute() or name.startswith("."):
-        Path(name, _WEIGHTS).stat()
-        return Path(name)
+    if (folder := expanded(name)).is_dir() or folder.is_absolute() or name.startswith("."):
+        (folder / _WEIGHTS).stat()
+        return folder
     repository, files = name.removeprefix("hf-hub:").removeprefix("hf_hub:"), ("config.json", *needed, _WEIGHTS)
     cached = [try_to_load_from_cache(repository, file) for file in files]
     if all(isinstance(file, str) for file in cached):

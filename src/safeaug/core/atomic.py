@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def replace_files(files: Mapping[Path, bytes]) -> None:
-    """None is replaced until all are on the disk. The last vouches for the others, so it is absent while they change."""
+    """None is replaced until all are written. The last vouches for the others, so it is absent while they change."""
     *others, last = files
     try:
         for path, content in files.items():

@@ -1,7 +1,6 @@
 """A journal in one file that is replaced atomically, so that a job which was stopped can go on."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from safeaug.core.atomic import remove_file, replace_files
 from safeaug.core.budget import Clock, Journal
 from safeaug.core.errors import InputError, listing
 from safeaug.core.team import team
@@ -20,20 +20,7 @@ _LEAST_INTERVAL = 1.0
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Write `path` so that, whenever the program dies, it is either as it was or whole."""
-    partial = _partial(path)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _partial(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
+    replace_files({path: content})
 
 
 class Checkpoint(Journal):
@@ -50,6 +37,11 @@ class Checkpoint(Journal):
         self._writes = team().rank == 0
         if path.exists():
             self._read()
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether it has any arm of an audit, or any training."""
+        return bool(self._arrays)
 
     def expect(self, given: dict[str, Any]) -> None:
         earlier = self._facts["given"]
@@ -80,11 +72,11 @@ class Checkpoint(Journal):
     def save(self) -> None:
         if self._writes:
             facts = json.dumps({**self._facts, "entries": self.entries})
-            replace_file(self.path, save(self._arrays, {self.path.stem: facts}))
+            replace_files({self.path: save(self._arrays, {self.path.stem: facts})})
 
     def remove(self) -> None:
-        for path in (_partial(self.path), self.path) if self._writes else ():
-            path.unlink(missing_ok=True)
+        if self._writes:
+            remove_file(self.path)
 
     def _put(self, name: str, state: dict[str, np.ndarray]) -> None:
         others = {key: one for key, one in self._arrays.items() if not key.startswith(f"{name}/")}

@@ -1,6 +1,7 @@
 """The processes that work on one job together. Each runs the same code, and they agree wherever they could differ."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -36,6 +37,11 @@ class Team(NamedTuple):
 ALONE = Team()
 _TEAM = ContextVar("team", default=ALONE)
 team = _TEAM.get
+
+
+def launched_rank() -> int | None:
+    """This process's number, if a launcher such as `torchrun` started several."""
+    return None if os.environ.get("WORLD_SIZE", "1") == "1" else int(os.environ.get("RANK", "0"))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from safeaug.core.dataset import Dataset
-from safeaug.jobs.methods import Threat
+from safeaug.jobs.threat import Threat
 from safeaug.train import robust_error, spatial_error
 from safeaug.verdicts.intervals import error_rate
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
+from safeaug.core.paths import Place
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.options import check_ops, check_seed, check_size, whole_number
-from safeaug.jobs.outputs import Place
 from safeaug.jobs.recognising import modality_of
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from safeaug.core.paths import Place
 from safeaug.jobs.fit import fit
-from safeaug.jobs.outputs import Place, run_folder
+from safeaug.jobs.folders import made_folder
 from safeaug.jobs.run import Run
 
 
@@ -14,7 +15,7 @@ def demo(*, out: Place | None = None, seed: int = 0, budget: str | float = "50s"
     digits = load_digits()
     images, labels = np.rint(digits.images * (255 / 16)).astype(np.uint8), digits.target
     labeled, pool, test = np.split(np.random.default_rng(0).permutation(len(labels)), [200, 1200])
-    with run_folder(out, "demo") as folder:
+    with made_folder(out, "demo") as folder:
         return fit(
             (images[labeled], labels[labeled]),
             unlabeled=images[pool],

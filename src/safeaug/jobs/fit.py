@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
+from safeaug.core.paths import Place
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import IMAGES, TABLE
 from safeaug.jobs.options import (
@@ -19,8 +20,8 @@ from safeaug.jobs.options import (
     find_policy,
     number,
 )
-from safeaug.jobs.outputs import Place, read_result
 from safeaug.jobs.recognising import modality_of
+from safeaug.jobs.results import read_result
 from safeaug.jobs.run import Run, load
 from safeaug.jobs.settings import Settings
 from safeaug.jobs.sitting import carry_out

@@ -5,7 +5,6 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, are_texts, assign_folds, fingerprints
 from safeaug.core.errors import InputError, listing
 from safeaug.core.keys import derive
+from safeaug.core.paths import expanded
 from safeaug.core.policy import Policy
 from safeaug.core.stream import chunks
 from safeaug.core.trial import Trial
@@ -40,7 +40,7 @@ class Given(NamedTuple):
     def paths(self) -> dict[str, str | None]:
         given = {"unlabeled_path": self.unlabeled, "extra_path": self.extra, "test_path": self.test}
         return {
-            key: str(Path(data).expanduser().resolve()) if isinstance(data, str | PathLike) else None
+            key: str(expanded(data).resolve()) if isinstance(data, str | PathLike) else None
             for key, data in given.items()
         }
 

@@ -1,5 +1,6 @@
 """Turning the options that jobs share into objects, with a clear error for each bad one."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.errors import InputError, unknown
+from safeaug.core.paths import Place, expanded
 from safeaug.core.policy import Policy, Stage
 from safeaug.jobs.modalities import TABLE, Modality, Text
+from safeaug.jobs.spelling import bare, squeezed
 from safeaug.text import OPS as TEXT_OPS
 
-PolicyOption = str | PathLike[str] | Policy
+PolicyOption = Place | Policy
 MAX_SIZE = 2048
 
 
@@ -60,14 +63,15 @@ def find_policy(modality: Modality, policy: PolicyOption) -> Policy | str:
         return check_policy(modality, policy)
     if not isinstance(policy, str | PathLike):
         raise InputError(f"the policy must be a Policy, a preset's name or a path, got {type(policy).__name__}")
-    presets = {name.replace("_", ""): name for name in modality.presets}
-    spelling = str(policy).lower().replace("_", "").replace("-", "").replace("trivialaugment", "trivial")
+    presets = {bare(name): name for name in modality.presets}
+    spelling = bare(str(policy).lower()).replace("trivialaugment", "trivial")
     if isinstance(policy, str) and spelling in presets:
         return presets[spelling]
-    if isinstance(policy, str) and not Path(policy).exists() and (chain := _chain(modality, policy)):
+    exists = os.path.exists(path := expanded(policy))  # noqa: PTH110 (Path's raises for a long chain)
+    if isinstance(policy, str) and not exists and (chain := _chain(modality, policy)):
         return chain
-    if Path(policy).exists() or Path(policy).suffix or len(Path(policy).parts) > 1:
-        return check_policy(modality, Policy.load(policy))
+    if exists or path.suffix or len(path.parts) > 1:
+        return check_policy(modality, Policy.load(path))
     if modality is TABLE and re.split("[:,]", str(policy).lower())[0] in {*Text().presets, *TEXT_OPS} - set(presets):
         raise InputError(f"{policy} is for text, and this was read as a table of values; use --text, or add a header")
     raise unknown("policy", str(policy), [*modality.presets, "a chain of ops", "a policy file", "a run folder"])
@@ -95,7 +99,7 @@ def check_policy(modality: Modality, policy: Policy) -> Policy:
 
 def _chain(modality: Modality, text: str) -> str | None:
     """`text` in its plain spelling, if it is a chain of ops such as "rotate:0.1,cutout"."""
-    ops = [op for op in "".join(text.lower().split()).split(",") if op]
+    ops = [op for op in squeezed(text).split(",") if op]
     try:
         trials = [modality.trials(op)[0] for op in ops]
     except InputError:

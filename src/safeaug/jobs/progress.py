@@ -1,7 +1,8 @@
 """A progress bar over the time budget, on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -11,12 +12,15 @@ from rich.text import Text
 from safeaug.core.budget import Clock
 from safeaug.core.team import team
 
-Announce = Callable[[str], None]
+
+class Announce(Protocol):
+    def __call__(self, text: str, /, *, lasting: bool = False) -> None:
+        """Name the current phase. A `lasting` line stays on the screen after the bar has gone."""
 
 
 @contextmanager
 def progress_bar(clock: Clock, shown: bool) -> Iterator[Announce]:
-    """Yields a function that names the current phase. Off a terminal, each phase gets one plain line."""
+    """Off a terminal, each phase gets one plain line."""
     shown = shown and team().rank == 0
     console, phase = Console(stderr=True, quiet=not shown, soft_wrap=True), ["Starting"]
 
@@ -27,9 +31,9 @@ def progress_bar(clock: Clock, shown: bool) -> Iterator[Announce]:
     def bar() -> Group:
         return Group(line(), ProgressBar(clock.seconds, clock.used, width=60))
 
-    def announce(text: str) -> None:
+    def announce(text: str, *, lasting: bool = False) -> None:
         phase[0] = text
-        if not console.is_terminal:
+        if lasting or not console.is_terminal:
             console.print(line())
 
     if shown and console.is_terminal:

@@ -12,11 +12,12 @@ import numpy as np
 
 from safeaug.core.dataset import fingerprints
 from safeaug.core.errors import InputError
+from safeaug.core.paths import Place, expanded
 from safeaug.core.policy import Policy
 from safeaug.jobs import reading
-from safeaug.jobs.methods import Threat
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
-from safeaug.jobs.outputs import Place, read_result
+from safeaug.jobs.results import read_result
+from safeaug.jobs.threat import Threat
 from safeaug.table.files import is_table
 from safeaug.table.labels import as_values
 
@@ -158,7 +159,8 @@ class Run:
 
 def load(path: Place, *, device: str = "auto", model: Any = None) -> Run:
     """Open a run folder. If it trained your own `nn.Module`, pass one of that class as `model`."""
-    return Run(Path(path), read_result(path), Policy.load(Path(path)), device, model)
+    folder = expanded(path)
+    return Run(folder, read_result(folder), Policy.load(folder), device, model)
 
 
 def predict(run: Run | Place, inputs: Any, *, device: str = "auto") -> list[dict[str, Any]]:

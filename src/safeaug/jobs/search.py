@@ -5,16 +5,19 @@ from typing import Any
 
 from safeaug.core.budget import Clock, parse_budget
 from safeaug.core.errors import InputError, listing
+from safeaug.core.paths import Place
 from safeaug.core.policy import Policy, Step
 from safeaug.core.team import team
+from safeaug.jobs.folders import run_folder
 from safeaug.jobs.job import Given, Job
-from safeaug.jobs.methods import ADVERSARY, Search
+from safeaug.jobs.methods import ADVERSARY
 from safeaug.jobs.modalities import IMAGES, Modality
 from safeaug.jobs.options import check_ops, check_policy, check_seed, check_size, data_name
-from safeaug.jobs.outputs import SEARCH_STATE, Place, run_folder
 from safeaug.jobs.progress import progress_bar
 from safeaug.jobs.recognising import modality_of
+from safeaug.jobs.results import SEARCH_STATE
 from safeaug.jobs.run import Run, load
+from safeaug.jobs.search_methods import Search
 from safeaug.jobs.settings import Settings
 from safeaug.jobs.sitting import processes
 

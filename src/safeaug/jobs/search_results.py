@@ -8,7 +8,7 @@ import numpy as np
 from safeaug.core.policy import Policy
 from safeaug.jobs import summaries
 from safeaug.jobs.job import Inputs, Job
-from safeaug.jobs.methods import Search
+from safeaug.jobs.search_methods import Search
 from safeaug.jobs.writing import whole_result, write_files
 from safeaug.report.search_page import render
 from safeaug.searches.bench import Bench, Found

@@ -17,9 +17,10 @@ from safeaug.core.stream import concatenate
 from safeaug.core.team import team
 from safeaug.jobs.job import Job
 from safeaug.jobs.learning import choose_learning
-from safeaug.jobs.methods import ADVERSARY, Search
+from safeaug.jobs.methods import ADVERSARY
 from safeaug.jobs.options import policy_for
 from safeaug.jobs.probing import Probing
+from safeaug.jobs.search_methods import Search
 from safeaug.jobs.search_results import summary, write_search
 from safeaug.jobs.search_space import as_move, choose_space
 from safeaug.jobs.training import Training
@@ -70,8 +71,10 @@ class Searching:
         blank, trivial = (policy_for(job.modality, data.inputs, name) for name in ("none", "trivial"))
         scored = {"held_out": held, **({} if inputs.test is None else {"test": inputs.test})}
         clock, reserve = self._clocks(learning, scored, extending=finished is not None)
+        notebook.entries.pop("finished", None)  # An extension that is stopped goes on as any unfinished search does.
 
-        job.announce(f"Searching; if stopped, go on with --resume --out {self.folder}")
+        job.announce(f"If stopped, go on with --resume --out {self.folder}", lasting=True)
+        job.announce("Searching")
         subject: Subject = (
             NetworkSubject(learning.network.auditor(), data, notebook, clock, seed)
             if isinstance(learning, Training)

@@ -10,9 +10,9 @@ from os import PathLike
 from typing import Any
 
 from safeaug.core.errors import InputError, unknown
+from safeaug.core.paths import Place
 from safeaug.core.policy import Policy
 from safeaug.jobs.methods import Methods
-from safeaug.jobs.outputs import Place
 from safeaug.table.roles import TASKS
 
 
@@ -47,7 +47,7 @@ class Settings:
         methods = self.methods
         object.__setattr__(self, "method", str(methods))
         object.__setattr__(self, "robust", methods.threat and str(methods.threat))
-        if methods.parts.get("uncertainty", {}).get("length", 2) != 2 and self.policy != "auto":
+        if "length" in methods.changed("uncertainty") and self.policy != "auto":
             raise InputError("the length is for the ops that the audit chooses; a named policy is drawn as it is")
         if methods.attack == "trades" and self.clean_weight is not None:
             raise InputError("TRADES has no clean weight; set its beta, as in trades:beta=3")

@@ -1,6 +1,5 @@
 """One sitting at a job, which may be the first or go on from a checkpoint, alone or in several processes."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,18 +8,20 @@ from typing import Any
 from safeaug.core.budget import Clock
 from safeaug.core.checkpoint import Checkpoint
 from safeaug.core.errors import InputError
-from safeaug.core.team import team
+from safeaug.core.paths import Place
+from safeaug.core.team import launched_rank, team
+from safeaug.jobs.folders import run_folder
 from safeaug.jobs.job import Given, Job
 from safeaug.jobs.modalities import Modality
 from safeaug.jobs.options import data_name
-from safeaug.jobs.outputs import CHECKPOINT, Place, read_result, run_folder
 from safeaug.jobs.progress import progress_bar
+from safeaug.jobs.results import CHECKPOINT, read_result
 from safeaug.jobs.settings import Settings
 
 
 def processes(device: str) -> AbstractContextManager:
     """Join the other processes, if a launcher such as `torchrun` started any."""
-    if os.environ.get("WORLD_SIZE", "1") == "1":
+    if launched_rank() is None:
         return nullcontext()
     from safeaug.train.parallel import together
 
@@ -53,16 +54,17 @@ def carry_out(
         if whole and read_result(folder)["data"].get("request") != job.request_digest:
             raise InputError(f"{folder} holds a finished run of other data or options; choose another --out")
         if whole:
-            announce(f"The run in {folder} is finished already")
+            announce(f"The run in {folder} is finished already", lasting=True)
         else:
             job.notes += [f"{out} held no run to resume, so a new one was started."] * (resume and not resuming)
             journal.expect(job.request)
             journal.save()
-            announce(f"If stopped, go on with --resume --out {folder}")
+            announce(f"If stopped, go on with --resume --out {folder}", lasting=True)
             try:
                 work(job, folder)
             except InputError:
-                if not resuming:  # Bad input leaves nothing behind that would be in the way of mending it.
+                # Bad input leaves nothing behind that would be in the way of mending it, but work is never thrown away.
+                if not (resuming or journal.holds_work):
                     journal.remove()
                 raise
         journal.remove()

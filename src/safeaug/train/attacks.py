@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from safeaug.core.errors import InputError, check_counts, unknown
 from safeaug.core.keys import derive
+from safeaug.core.stream import Stream
 from safeaug.train.hardware import as_input, device_of, frozen, in_range, upload
 from safeaug.train.losses import as_probabilities, hardness
 from safeaug.train.objective import Batch
@@ -172,7 +173,8 @@ def hardest(model: nn.Module, candidates: Tensor, targets: Tensor) -> Tensor:
 
 def check_images(images: Any, targets: Any) -> None:
     """Raise unless `images` are a batch in the units that distances are given in."""
-    if not isinstance(images, np.ndarray | Tensor) or images.ndim != 4 or not 0 < len(images) == len(targets):
+    is_batch = isinstance(images, np.ndarray | Stream | Tensor) and images.ndim == 4
+    if not is_batch or not 0 < len(images) == len(targets):
         raise InputError("give a batch of images, as a uint8 NHWC array or an NCHW tensor, with one target for each")
     if not in_range(images):
         raise InputError("float images must be in the range 0 to 1; normalise inside the model, not before the attack")

@@ -99,6 +99,8 @@ class Examples:
         object.__setattr__(self, "targets", np.asarray(self.targets))
         if isinstance(next(iter(self.inputs), None), str):
             object.__setattr__(self, "inputs", np.array(list(self.inputs), dtype=object))
+        if isinstance(self.inputs, np.ndarray) and self.inputs.ndim == 3:
+            raise InputError(f"images need an axis of channels, got the shape {self.inputs.shape}; add [..., None]")
         if not 0 < len(self.inputs) == len(self.targets):
             raise InputError(f"each input needs one target, got {len(self.inputs)} and {len(self.targets)}")
 

@@ -11,13 +11,13 @@ from torch import Tensor, distributed, nn
 from torch.overrides import TorchFunctionMode
 
 from safeaug.core.team import ALONE, Team, team, working
-from safeaug.train.hardware import find_device
 
 
 @contextmanager
 def together(device: str = "auto") -> Iterator[Team]:
     """Within this, `loop.train` shares each batch with the other processes that `torchrun` or Accelerate started."""
-    with working(crew := _join(cpu=find_device(device).type == "cpu")):
+    # Trying the device now would open the first GPU in every process, before each has been given its own.
+    with working(crew := _join(cpu=str(device).startswith("cpu") or not torch.cuda.is_available())):
         yield crew
 
 
