@@ -107,6 +107,29 @@ def test_policy_serves_as_collate_fn(photos, container):
     assert labels.tolist() == list(range(8))
 
 
+@pytest.mark.parametrize("container", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("shape", [(8, 9, 7), (3, 9, 7), (8, 9, 3)])
+def test_collated_grey_images_are_not_taken_for_channels(container, shape):
+    grey, policy = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8), chain("noise", "hflip")
+    images, _ = policy([(container(image), 0) for image in grey], seed=0)
+    assert np.array_equal(images, policy(grey[..., None], seed=0)[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("samples", "message"),
+    [
+        ([(torch.zeros(3, 8, 8), torch.zeros(8, 8))] * 2, "masks or boxes"),
+        ([(Image.new("RGB", (8, 8)), {"boxes": torch.zeros(1, 4)})] * 2, "masks or boxes"),
+        ((torch.zeros(3, 8, 8), tv_tensors.Mask(torch.zeros(8, 8, dtype=torch.uint8))), "augment a mask"),
+        ([(Image.new(mode, (8, 8)), 0) for mode in ("RGB", "L")], "one size and mode"),
+        ([(torch.zeros(64), 0)] * 8, "need images"),
+    ],
+)
+def test_samples_that_would_come_out_wrong_are_refused(samples, message):
+    with pytest.raises(InputError, match=message):
+        chain("hflip")(samples)
+
+
 def test_gradients_pass_through_the_float_back_end(photos):
     images = (nchw(photos) / 255).requires_grad_()
     chain("rotate", "gamma", "hue", "blur")(images, seed=0).sum().backward()
@@ -138,6 +161,7 @@ def test_white_image_stays_white_under_rotation_with_white_fill(channels, white)
         (np.zeros((8, 8, 3), np.int64), "must be uint8"),
         (np.zeros((0, 8, 3), np.uint8), "sides must be"),
         (Image.new("RGBA", (4, 4)), "convert"),
+        (Image.new("RGB", (0, 4)), "sides must be"),
         ("cat.jpg", "must be a NumPy array"),
     ],
 )

@@ -127,6 +127,14 @@ def test_a_fault_in_a_policy_file_is_named(tmp_path, old, new, message):
         Policy.load(tmp_path / "policy.json")
 
 
+@pytest.mark.parametrize(
+    "build", [lambda: Policy([Step("hflip")]), lambda: Stage([Step("hflip")]), lambda: Stage.of("hflip")]
+)
+def test_a_part_in_the_wrong_place_is_refused_with_an_example(build):
+    with pytest.raises(InputError, match=r"as in .*Step\('hflip'\)"):
+        build()
+
+
 json_values = st.recursive(st.none() | st.integers() | st.floats() | st.text(max_size=3), st.lists, max_leaves=4)
 
 

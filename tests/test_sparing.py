@@ -13,6 +13,7 @@ from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset
 from safeaug.core.learner import Cost
 from safeaug.core.policy import Stage, Step
+from safeaug.image import apply
 from safeaug.image.trials import trials
 from safeaug.train import Augment, Examples
 from safeaug.verdicts.audit import audit
@@ -42,8 +43,20 @@ def test_a_spared_class_skips_that_step_alone_in_every_kind_of_batch(labels):
 
 def test_without_labels_every_image_is_spared_and_too_few_are_refused():
     assert np.array_equal(SPARING(IMAGES, seed=3), expected(np.ones(12, bool)))
+    assert np.array_equal(apply(SPARING, IMAGES, seed=3), expected(np.ones(12, bool)))
     with pytest.raises(InputError, match="a label for each image"):
         SPARING(IMAGES, LABELS[:5])
+
+
+def test_one_hot_labels_are_refused_and_not_taken_for_names():
+    with pytest.raises(InputError, match="a label for each image"):
+        SPARING(list(zip(IMAGES, np.eye(3)[LABELS], strict=True)))
+
+
+def test_policies_that_number_their_classes_differently_cannot_be_joined():
+    assert (NOISE + SPARING + SPARING).classes == SPARING.classes
+    with pytest.raises(InputError, match="different classes"):
+        SPARING + Policy(SPARING.stages, classes=SPARING.classes[::-1])
 
 
 def test_a_loader_spares_by_its_labels():

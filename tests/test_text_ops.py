@@ -404,6 +404,15 @@ def test_a_policy_keeps_its_words_through_json_pickle_and_joining(words, tmp_pat
         policy + chain("swap", vectors="other.txt")
 
 
+def test_a_tilde_is_the_home_folder_for_a_source_and_for_a_policy_file(tmp_path, monkeypatch, no_wordnet):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "ppdb.txt").write_text("[NN] ||| film ||| movie")
+    chain("synonym", synonyms="~/ppdb.txt").save("~/policy.json")
+    assert (tmp_path / "policy.json").exists()
+    assert Policy.load("~")("film") == "movie"
+
+
 def test_only_text_policies_have_words():
     assert list(json.loads(safeaug.image.chain("hflip").to_json())) == [
         "format_version",

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
 from importlib import import_module
 from numbers import Integral, Real
-from os import PathLike
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.op import Op
+from safeaug.core.paths import Place, expanded
 from safeaug.core.plan import Sampler
 from safeaug.core.words import Words
 
@@ -31,16 +30,11 @@ def _module(name: str) -> ModuleType:
     return import_module(f"safeaug.{name}")
 
 
-def _unit(value: Any, what: str) -> float:
+def unit(value: Any, what: str) -> float:
+    """`value`, if it is a number from 0 to 1."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{what} must be a number from 0 to 1, got {value!r}")
     return float(value)
-
-
-def _is_class_label(value: Any) -> bool:
-    """One label, or one for each image. A list of numbers could be a box."""
-    names = isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)
-    return names or isinstance(value, str | Real) or getattr(value, "ndim", 2) < 2
 
 
 def _names(values: Any, what: str) -> tuple[str, ...]:
@@ -64,11 +58,11 @@ class Step:
     def __post_init__(self) -> None:
         object.__setattr__(self, "spares", _names(self.spares, f"the classes that {self.op} spares"))
         ends = self.magnitude if isinstance(self.magnitude, tuple | list) else (self.magnitude,) * 2
-        span = tuple(_unit(end, f"the magnitude of {self.op}") for end in ends)
+        span = tuple(unit(end, f"the magnitude of {self.op}") for end in ends)
         if len(span) != 2 or span[0] > span[1]:
             raise InputError(f"the magnitude of {self.op} must be a number or a range (low, high), got {ends!r}")
         object.__setattr__(self, "magnitude", span)
-        object.__setattr__(self, "probability", _unit(self.probability, f"the probability of {self.op}"))
+        object.__setattr__(self, "probability", unit(self.probability, f"the probability of {self.op}"))
 
     @classmethod
     def up_to(cls, op: Op, magnitude: float, probability: float = 1.0) -> Step:
@@ -87,7 +81,10 @@ class Stage:
     weights: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "choices", tuple(map(tuple, self.choices)))
+        choices = tuple(tuple(choice) if isinstance(choice, Iterable) else (None,) for choice in self.choices)
+        if not all(isinstance(step, Step) for choice in choices for step in choice):
+            raise InputError("each choice of a stage must be a list of steps, as in Stage([[Step('hflip')], []])")
+        object.__setattr__(self, "choices", choices)
         if not self.choices:
             raise InputError("a stage needs at least one choice")
         if self.weights is not None:
@@ -126,6 +123,8 @@ class Policy:
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", _names(self.classes, "a policy's classes"))
         object.__setattr__(self, "stages", tuple(self.stages))
+        if not all(isinstance(stage, Stage) for stage in self.stages):
+            raise InputError("a policy is a list of stages, as in Policy([Stage.of(Step('hflip'))])")
         if not isinstance(self.name, str):
             raise InputError(f"a policy's name must be text, got {self.name!r}")
         if self.modality not in MODALITIES:
@@ -173,22 +172,17 @@ class Policy:
         apply = _module(self.modality).apply
         if self.modality != "image":
             return apply(self, inputs, *labels, seed=seed, epoch=epoch, index=index, view=view)
-        if labels and not all(map(_is_class_label, labels)):
-            raise InputError("a policy passes class labels along, but it cannot move masks or boxes with the image")
-        if self.spared:
-            apply = _module("image.sparing").apply
-        given = (inputs, *labels) if self.spared else (inputs,)
-        out = apply(self, *given, seed=seed, epoch=epoch, index=index, view=view, threads=threads)
-        return (out, *labels) if labels else out
+        return apply(self, inputs, *labels, seed=seed, epoch=epoch, index=index, view=view, threads=threads)
 
     def __add__(self, other: Policy) -> Policy:
-        """This policy and then `other`. They share the fill, and the words, that either has set."""
+        """This policy and then `other`. They share the fill, the words and the classes that either has set."""
         if not isinstance(other, Policy):
             return NotImplemented
         if self.modality != other.modality:
             raise InputError(f"cannot join policies for different kinds of data, {self.modality} and {other.modality}")
-        if self.fill and other.fill and self.fill != other.fill:
-            raise InputError(f"cannot join policies with different fills, {self.fill} and {other.fill}")
+        for what, mine, theirs in (("fills", self.fill, other.fill), ("classes", self.classes, other.classes)):
+            if mine and theirs and mine != theirs:
+                raise InputError(f"cannot join policies with different {what}, {mine!r:.80} and {theirs!r:.80}")
         name, fill = f"{self.name} + {other.name}", self.fill or other.fill
         words, classes = self.words | other.words, self.classes or other.classes
         return Policy(self.stages + other.stages, name, self.modality, fill, words, classes)
@@ -281,14 +275,14 @@ class Policy:
         except (TypeError, KeyError, ValueError, OverflowError) as error:
             raise InputError(f"the policy is malformed: {error!r}") from error
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: Place) -> None:
         """Write the policy as JSON."""
-        Path(path).write_text(self.to_json(), encoding="utf-8")
+        expanded(path).write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Policy:
+    def load(cls, path: Place) -> Policy:
         """Read a policy file, or the policy of a run folder."""
-        file = Path(path) / "policy.json" if Path(path).is_dir() else Path(path)
+        file = expanded(path) / "policy.json" if expanded(path).is_dir() else expanded(path)
         try:
             if file.stat().st_size > MAX_FILE_BYTES:
                 raise InputError(f"a policy file may be at most {MAX_FILE_BYTES >> 20} MiB")

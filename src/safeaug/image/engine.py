@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from PIL import Image
 from safeaug.core.errors import InputError
 from safeaug.core.plan import examples
 from safeaug.core.policy import Policy
+from safeaug.image import sparing
 from safeaug.image.primitives import OVERSHOOT, out_of_range
 
 MAX_SIDE = 32_000  # The warp addresses an image with 32 bits.
@@ -38,7 +40,7 @@ class _Call:
 def apply(
     policy: Policy,
     images: Any,
-    *,
+    *labels: Any,
     seed: int | None = None,
     epoch: int = 0,
     index: Any = 0,
@@ -50,13 +52,38 @@ def apply(
 
     Checking the range of floats on a GPU waits for the device, so a caller who knows it can turn off `check_range`.
     """
-    return _augment(images, _Call(policy, seed, epoch, index, view, threads, check_range))
+    call = _Call(policy, seed, epoch, index, view, threads, check_range)
+    if not labels:
+        return _augment(images, call)
+    _check_labels(labels)
+    return _labeled(images, labels[0], call), *labels
 
 
 @cache
 def _module(name: str) -> Any:
     """Numba and torch load when they are first needed. An import statement here would cost a microsecond an image."""
     return import_module(f"safeaug.image.{name}")
+
+
+def _check_labels(labels: Any) -> None:
+    """Each is one label, or one for each image. A list of numbers could be a box."""
+    for value in labels:
+        names = isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)
+        if not (names or isinstance(value, str | Real) or getattr(value, "ndim", 2) < 2):
+            raise InputError(
+                "a policy passes class labels along, but it cannot move masks or boxes with the image; "
+                f"give labels as a number, names or a 1-D array, not as {value!r:.60}"
+            )
+
+
+def _labeled(images: Any, labels: Any, call: _Call) -> Any:
+    if not call.policy.spared:
+        return _augment(images, call)
+
+    def augment(some: Any, policy: Policy, index: Any) -> Any:
+        return _augment(some, replace(call, policy=policy, index=index))
+
+    return sparing.by_class(augment, images, labels, call.policy, call.index)
 
 
 def _augment(images: Any, call: _Call) -> Any:
@@ -78,7 +105,8 @@ def _plan(shape: tuple[int, ...], call: _Call) -> Any:
         raise InputError(f"an image's sides must be from 1 to {MAX_SIDE:,} pixels, got {height} × {width}")
     if count != 1 and call.item is not None:
         raise InputError(f"a list must hold single images, but item {call.item} is a batch of {count}")
-    return _module("plan").make_plan(call.policy, shape, call.seed, call.epoch, call.index, call.view)
+    policy = call.policy.for_class(None) if call.policy.spared else call.policy  # It came without labels.
+    return _module("plan").make_plan(policy, shape, call.seed, call.epoch, call.index, call.view)
 
 
 def _compiled(batch: np.ndarray, call: _Call) -> np.ndarray:
@@ -123,6 +151,8 @@ def _tensor(images: Any, call: _Call) -> Any:
         )
     if images.dtype != torch.uint8 and not images.is_floating_point():
         raise _wrong_type(images.dtype)
+    if type(images).__name__ == "Mask":  # torchvision's, known by name so that it need not be imported.
+        raise InputError("a policy cannot augment a mask, or keep one in line with its image")
     plain = images if type(images) is torch.Tensor else images.as_subclass(torch.Tensor)
     added = 4 - plain.ndim
     if plain.is_cpu and plain.dtype in (torch.uint8, torch.float32, torch.float64) and not plain.requires_grad:
@@ -136,12 +166,11 @@ def _tensor(images: Any, call: _Call) -> Any:
 def _pixels(image: Image.Image) -> np.ndarray:
     if image.mode not in ("L", "RGB"):
         raise InputError(f"a PIL image must have mode 'L' or 'RGB', got {image.mode!r}; call .convert('RGB') first")
-    return np.atleast_3d(np.asarray(image))
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(image.height, image.width, 1 if image.mode == "L" else 3)
 
 
 def _picture(image: Image.Image, call: _Call) -> Image.Image:
-    out = _compiled(_pixels(image)[None], call)[0]
-    return Image.fromarray(out if image.mode == "RGB" else out[..., 0])
+    return Image.frombytes(image.mode, image.size, _compiled(_pixels(image)[None], call).data)
 
 
 def _sequence(items: Any, call: _Call) -> Any:
@@ -157,17 +186,15 @@ def _collate(samples: Any, call: _Call) -> list[Any]:
     import torch
     from torch.utils.data import default_collate
 
-    images = [sample[0] for sample in samples]
-    if len({image.size if isinstance(image, Image.Image) else np.shape(image) for image in images}) > 1:
-        raise InputError("a batch of (image, label) pairs needs images of one size; resize them in the Dataset")
-    if isinstance(images[0], Image.Image):
-        pixels = np.stack([_pixels(image) for image in images])
-        batch = torch.from_numpy(_array(pixels, call)).permute(0, 3, 1, 2)
-    elif isinstance(images[0], np.ndarray):
-        batch = torch.from_numpy(_array(np.stack(images), call))
-    else:
-        batch = _augment(default_collate(images), call)
-    return [batch, *default_collate([sample[1:] for sample in samples])]
+    _check_labels(samples[0][1:])
+    images = [_pixels(image) if isinstance(image, Image.Image) else image for image, *_ in samples]
+    if len(set(map(np.shape, images))) > 1 or getattr(images[0], "ndim", 0) not in (2, 3):
+        raise InputError("(image, label) pairs need images of one size and mode; resize and convert in the Dataset")
+    labels, arrays = default_collate([sample[1:] for sample in samples]), isinstance(images[0], np.ndarray)
+    stacked = np.stack(images) if arrays else default_collate(images)
+    batch = stacked if stacked.ndim == 4 else stacked[..., None] if arrays else stacked[:, None]
+    out = torch.as_tensor(_labeled(batch, labels[0] if labels else None, call).reshape(stacked.shape))
+    return [out.permute(0, 3, 1, 2) if isinstance(samples[0][0], Image.Image) else out, *labels]
 
 
 def _wrong_type(dtype: object) -> InputError:

@@ -14,6 +14,8 @@ import numpy as np
 from safeaug.core.errors import InputError, unknown
 from safeaug.core.keys import derive, uniforms
 from safeaug.core.op import Op
+from safeaug.core.policy import unit
+from safeaug.image.devices import beside
 
 
 class Partners:
@@ -62,9 +64,8 @@ class Mixing:
             raise unknown("way of mixing", self.name, ("mixup", "cutmix"))
         if not isinstance(self.alpha, Real) or not 0 <= self.alpha < math.inf:
             raise InputError(f"alpha must be a finite number of 0 or more, got {self.alpha!r}")
-        for name, share in (("same_class", self.same_class or 0), ("probability", self.probability)):
-            if not isinstance(share, Real) or not 0 <= float(share) <= 1:
-                raise InputError(f"{name} must be a number from 0 to 1, got {share!r}")
+        unit(self.same_class or 0, "same_class")
+        unit(self.probability, "probability")
 
     def __call__(self, images: Any, labels: Any, *, classes: int, seed: int | None = None) -> tuple[Any, Any]:
         """Mix within a batch, an NHWC array or NCHW tensor. Return it and (n, `classes`) targets, of the same kind."""
@@ -77,7 +78,7 @@ class Mixing:
         partners = self.pair(Partners(labels), rows, seed=seed, index=rows)
         mixed, shares = self.blend(images, images[partners], seed=seed, index=rows)
         targets = mix_targets(labels, labels[partners], shares, classes)
-        return mixed, _beside(images, targets)
+        return mixed, beside(images, targets)
 
     def pair(self, partners: Partners, rows: np.ndarray, *, seed: int, index: np.ndarray) -> np.ndarray:
         """The partner of each of `rows`. As for a policy, a draw depends on `seed` and its `index` alone."""
@@ -92,10 +93,10 @@ class Mixing:
         shares = np.where(mixes, betaincinv(self.alpha, self.alpha, level), 0).astype(np.float32)
         is_array = isinstance(images, np.ndarray)
         if self.name == "mixup":
-            return _between(images, others, _beside(images, shares[:, None, None, None])), shares
+            return _between(images, others, beside(images, shares[:, None, None, None])), shares
         sides = images.shape[1:3] if is_array else images.shape[2:]
         down, across = (_span(side, np.sqrt(shares), place) for side, place in zip(sides, centre, strict=True))
-        box = _beside(images, down)[:, :, None] & _beside(images, across)[:, None, :]
+        box = beside(images, down)[:, :, None] & beside(images, across)[:, None, :]
         pasted = np.where(box[..., None], others, images) if is_array else others.where(box[:, None], images)
         return pasted, (down.mean(1) * across.mean(1)).astype(np.float32)  # The box may overhang the border.
 
@@ -133,15 +134,6 @@ def _between(images: Any, others: Any, shares: Any) -> Any:
     if images.is_floating_point():
         return images.lerp(others, shares.to(images.dtype))
     return images.float().lerp(others.float(), shares).round().to(images.dtype)
-
-
-def _beside(images: Any, values: np.ndarray) -> Any:
-    """`values` in the library, and on the device, of `images`."""
-    if isinstance(images, np.ndarray):
-        return values
-    import torch
-
-    return torch.from_numpy(values).to(images.device, non_blocking=True)
 
 
 MIXES = {

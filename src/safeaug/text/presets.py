@@ -7,6 +7,7 @@ from os.path import abspath, exists
 from typing import Any
 
 from safeaug.core.errors import unknown
+from safeaug.core.paths import expanded
 from safeaug.core.policy import Policy, Stage, Step, chained
 from safeaug.core.words import Corpus, Words
 from safeaug.text.containers import token_lists
@@ -31,8 +32,8 @@ def with_words(policy: Policy, **words: Any) -> Policy:
             continue
         if name == "corpus" and not isinstance(value, Corpus):
             value = statistics(token_lists(value, "the corpus"))
-        elif name != "protect" and isinstance(value, str | PathLike) and exists(value):  # noqa: PTH110
-            value = abspath(value)  # noqa: PTH100
+        elif name != "protect" and isinstance(value, str | PathLike) and value and exists(path := expanded(value)):  # noqa: PTH110
+            value = abspath(path)  # noqa: PTH100
         given[name] = value
     return replace(policy, words=replace(policy.words, **given))
 
