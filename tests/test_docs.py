@@ -71,3 +71,29 @@ def test_every_op_and_default_trial_is_documented():
     assert [name for name in OPS if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
     documented = set(re.findall(r"`(\w+:[\d.]+)`", (DOCS / "method.md").read_text()))
     assert documented == {f"{trial.op.name}:{trial.magnitude:g}" for trial in trials()}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))],
+    ids=lambda page: page.name,
+)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = (DOCS.parent / "README.md").read_text()
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    page, root = (DOCS / "architecture.md").read_text(), Path(safeaug.__file__).parent
+    assert [path.parent.name for path in root.glob("*/__init__.py") if f"| `{path.parent.name}` |" not in page] == []
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", page)
+    assert [name for name in named if not (root / name).exists() and not (DOCS.parent / name).exists()] == []

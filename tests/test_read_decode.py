@@ -144,13 +144,17 @@ def test_resizing_keeps_the_edges_and_averages_fine_detail():
 
 
 @pytest.mark.parametrize("side", [8, 128])
-def test_order_and_progress_hold_for_small_and_large_images(side):
-    steps = []
+def test_order_holds_for_small_and_large_images(side):
     source = locate_inputs([Image.new("L", (side, side), level) for level in range(200)])
-    out = decode(source, ImageFormat(4, 6, 3), advance=steps.append)
+    out = decode(source, ImageFormat(4, 6, 3))
     assert out.shape == (200, 4, 6, 3) and out.flags.c_contiguous
     assert (out == np.arange(200)[:, None, None, None]).all()
-    assert sum(steps) == 200
+
+
+def test_postscript_under_an_images_name_is_never_run(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.png", "EPS")
+    with pytest.raises(InputError, match="PostScript"):
+        decode(locate_inputs(tmp_path), ImageFormat(4, 4, 1))
 
 
 def test_an_array_already_in_the_format_is_not_copied():

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import safeaug
 from safeaug.core.errors import InputError
-from safeaug.image.read import class_order, locate, locate_inputs
+from safeaug.image.read import locate, locate_inputs
+from safeaug.jobs.reading import read_images
+from safeaug.table.labels import class_order
 
 
 @pytest.fixture
@@ -91,3 +94,11 @@ def test_a_path_without_images_is_refused(tree, name, words):
 
 def test_classes_are_in_natural_order():
     assert class_order(["10", "b", "2", "A", "-1", "c10", "c9", "2"]) == ("-1", "2", "10", "A", "b", "c9", "c10")
+
+
+def test_a_folder_of_copies_ties_each_original_to_its_own_copies(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (6, 8, 8), np.uint8)
+    out = safeaug.augment((images, list("bababa")), policy="invert", originals=True, out=tmp_path / "more")
+    labeled = read_images(locate(out), longest=8, size=None, notes=[]).data
+    pairs = [labeled.inputs[labeled.groups == group] for group in set(labeled.groups)]
+    assert len(pairs) == 6 and all((original == 255 - copy).all() for original, copy in pairs)

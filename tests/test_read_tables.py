@@ -97,7 +97,7 @@ def test_a_split_column_keeps_test_rows_out_of_training(table):
 
 
 def test_inputs_need_no_label_column(table):
-    assert len(locate_inputs(table("path,a,b\nimg/1.png,1,2\n"), target="label")) == 1
+    assert len(locate_inputs(table("path,a,b\nimg/1.png,1,2\n"))) == 1
     assert len(locate(table("path\nimg/1.png\nimg/2.png\n")).unlabeled) == 2
 
 

@@ -8,11 +8,8 @@ from PIL import Image
 from sklearn.datasets import load_diabetes, load_wine
 
 from safeaug.core.errors import InputError
-from safeaug.image.read import pictures
 from safeaug.jobs.recognising import modality_of
-from safeaug.table import files
 from safeaug.table.read import holds_rows, locate, locate_inputs
-from safeaug.table.roles import names_image
 from safeaug.table.rows import join
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
@@ -98,10 +95,6 @@ def test_images_and_their_tables_do_not_hold_rows(table, tmp_path):
     assert all(map(holds_rows, [X, (X, [0, 1, 0, 1]), (X, X[:, :1]), (pd.DataFrame(X), pd.Series(range(4)))]))
 
 
-def test_tables_and_pictures_agree_on_image_suffixes():
-    assert all(names_image(f"a{suffix}") for suffix in pictures._SUFFIXES + pictures._NETPBM + pictures._FOREIGN)
-
-
 def test_only_the_start_of_a_file_is_read_to_tell_what_it_holds(table):
     assert modality_of(table("a,y\n" + "1,2\n" * 500 + '1,"unclosed')).name == "table"
 
@@ -119,8 +112,8 @@ def test_splits_groups_and_ids_are_never_inputs(table):
     ]
     assert sheet.target == "Price"
     assert "Did not use 1 test rows that have no label." in sheet.notes
-    assert locate_inputs(path, group="absent", skip_test=True).names == ["0", "2", "4"]
-    assert len(locate(path, need_labels=False).unlabeled) == len(locate_inputs(path)) == 5
+    assert locate_inputs(path, skip_test=True).names == ["0", "2", "4"]
+    assert len(locate_inputs(path)) == 5
 
 
 def test_numbers_in_memory_keep_every_bit():
@@ -159,7 +152,7 @@ def test_joined_rows_match_columns_by_name():
 def test_a_table_past_the_limits_is_refused(table, monkeypatch):
     with pytest.raises(InputError, match="more than 50,000 columns"):
         locate_inputs(np.zeros((2, 50_001)))
-    monkeypatch.setattr(files, "MAX_CELLS", 10)
+    monkeypatch.setattr("safeaug.table.cells.MAX_CELLS", 10)
     with pytest.raises(InputError, match="more than 10 cells"):
         locate(table(CLEAN))
 

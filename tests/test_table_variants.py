@@ -5,15 +5,17 @@ import zipfile
 from datetime import date
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import safeaug
 from safeaug import InputError
 from safeaug.image.read import locate as locate_images
-from safeaug.table import chain, files
+from safeaug.table import chain, opening, sheets
 from safeaug.table.read import locate, locate_inputs
 from safeaug.table.schema import Schema
+from safeaug.text import read as text
 
 DAYS = [date(2024, 2, 1), date(2024, 1, 31), date(2023, 12, 5)]
 
@@ -32,6 +34,57 @@ def test_a_column_that_shows_its_order_of_day_and_month_is_read_so_ever_after(sp
 def test_dates_in_no_evident_order_are_refused(cells):
     with pytest.raises(InputError, match="either order"):
         Schema.infer(pd.DataFrame({"day": cells.split()}), [])
+
+
+def test_dotted_dates_are_day_first_in_every_row():
+    schema = Schema.infer(cells := pd.DataFrame({"day": ["1.2.2024", "31.01.2024 6:00", "05.12.2023"]}), [])
+    expected = [(day - date(1970, 1, 1)).days for day in DAYS]
+    assert (schema.values(cells).ravel() - expected).tolist() == [0, 0.25, 0]
+    with pytest.raises(InputError, match="is not a date"):
+        schema.values(pd.DataFrame({"day": ["01.02.2024", "01.31.2024"]}))
+
+
+def test_a_space_joins_digits_only_before_three_of_them():
+    cells = locate_inputs(
+        pd.DataFrame({"kg": ["1 234 567", "12 345"], "phone": ["20 7946 0958", "20 7946 0012"]})
+    ).cells
+    assert cells.to_dict("list") == {"kg": [1234567, 12345], "phone": ["20 7946 0958", "20 7946 0012"]}
+
+
+def test_a_text_that_looks_like_an_ambiguous_number_is_still_a_text():
+    texts = ["a fine film", "1,000", "a dull film"]
+    assert text.locate((texts, ["good", "bad", "bad"])).train.cells["text"].tolist() == texts
+
+
+def test_one_column_saved_with_its_index_keeps_its_first_row(tmp_path):
+    texts = pd.Series(["a fine film", "a dull film", "a long film"], index=[7, 8, 9], name="review")
+    texts.to_csv(tmp_path / "a.csv")
+    rows = text.locate_inputs(tmp_path / "a.csv")
+    assert (rows.names, rows.cells["text"].tolist()) == (["7", "8", "9"], texts.tolist())
+
+
+def test_a_stray_cell_in_a_workbooks_far_corner_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["kg", "y"], [1, "a"], [2, "b"]):
+        book.active.append(row)
+    book.active["XFD100000"] = "x"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"more cells than its header .* in row 100000"):
+        locate(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(("name", "policy"), [("~draft.conll", "lowercase"), ("~draft.txt", "geca")])
+def test_a_name_may_start_with_a_tilde(table, tmp_path, monkeypatch, name, policy):
+    monkeypatch.chdir(tmp_path)
+    table("Ada\n", name)
+    assert safeaug.augment(name, policy=policy, originals=True, out=name[1:]).read_text().startswith("Ada\n")
+
+
+def test_an_output_under_a_tilde_goes_to_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    rows = pd.DataFrame({"kg": [1.0, 2.0, 3.0], "y": list("aba")})
+    assert safeaug.augment(rows, policy="none", out="~/a.csv") == tmp_path / "a.csv"
+    assert safeaug.preview(rows, policy="none", out="~/a.txt") == tmp_path / "a.txt"
 
 
 def test_spreadsheet_errors_are_missing_and_full_width_digits_are_digits(table):
@@ -65,6 +118,7 @@ def test_a_refusal_of_a_workbook_says_which_sheet_was_read(tmp_path):
 def test_classes_saved_by_numpy_are_numbers_and_a_marker_among_them_earns_a_note(table):
     table("", "a.png")
     assert locate_images(table("path,y\na.png,1.000000e+00\na.png,1.2e+01\n")).train.labels == ["1", "12"]
+    assert locate_images(table('path,y\na.png,1\na.png,"1,000"\n')).train.labels == ["1", "1,000"]
     assert "if it means no label" in locate_images(table("path,y\na.png,1\na.png,NA\n")).notes[0]
 
 
@@ -95,8 +149,8 @@ def test_boolean_labels_and_arrays_with_ids_make_the_round_trip(tmp_path):
 
 
 def test_files_past_the_limits_are_refused_before_they_are_parsed(table, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE", 100)
-    monkeypatch.setattr(files, "MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr(opening, "MAX_LINE", 100)
+    monkeypatch.setattr(sheets, "MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="a line of more than 100 characters"):
         locate(table("[" * 101, "a.jsonl"))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

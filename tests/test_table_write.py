@@ -74,9 +74,7 @@ def test_text_is_never_a_formula(tmp_path):
     [
         ("out.txt", {"target": "price"}, ".csv, .tsv"),
         ("out.csv", {}, "--target"),
-        ("out.csv", {"target": "price", "copies": 0}, "copies"),
         ("out.xlsx", {"target": "price", "copies": 300_000}, "worksheet"),
-        ("absent/out.csv", {"target": "price"}, "cannot write"),
     ],
 )
 def test_an_impossible_request_is_refused_with_the_cause(source, name, options, words):

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from safeaug.core.errors import InputError
+from safeaug.core.paths import Place, expanded
 from safeaug.jobs import augment_images
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
 from safeaug.jobs.options import PolicyOption, check_seed, find_policy, policy_for, whole_number
-from safeaug.jobs.outputs import Place, check_new
+from safeaug.jobs.outputs import check_new
 from safeaug.jobs.recognising import modality_of
-from safeaug.table.files import is_table
 from safeaug.text.recombination import Geca
 
 MAX_COPIES = 10_000
@@ -47,7 +47,8 @@ def augment(
     """
     words = {"protect": protect, "synonyms": synonyms, "vectors": vectors, "masked_model": masked_model}
     modality, found = _chosen(data, policy, target, group, text, words)
-    copies, notes, out = whole_number("copies", copies, 1, MAX_COPIES), [] if notes is None else notes, Path(out)
+    copies, out = whole_number("copies", copies, 1, MAX_COPIES), expanded(out)
+    notes = [] if notes is None else notes
     reading: dict[str, Any] = {"target": target, "group": group, "notes": notes}
     options: dict[str, Any] = {"copies": copies, "originals": bool(originals), "seed": check_seed(seed)}
     check_new(out)
@@ -66,10 +67,6 @@ def augment(
         elif modality is TABLE:
             from safeaug.table.write import write_copies
 
-            if not is_table(out):
-                raise InputError(
-                    f"augmented rows go to a .csv, .tsv, .jsonl, .parquet or .xlsx file, not to {out.name}"
-                )
             write_copies(data, policy_for(TABLE, None, found), draft, task=task, **reading, **options)
         else:
             augment_images.write(data, found, draft, target=target, notes=notes, **options)
@@ -101,7 +98,8 @@ def preview(
     options: dict[str, Any] = {"target": target, "seed": check_seed(seed)}
     suffixes = (".png", ".jpg", ".jpeg", ".webp") if modality is IMAGES else (".txt",)
     names = (Path(f"preview{f'-{number}' if number > 1 else ''}{suffixes[0]}") for number in count(1))
-    out, notes = Path(out) if out else next(name for name in names if not name.exists()), [] if notes is None else notes
+    out = expanded(out) if out else next(name for name in names if not name.exists())
+    notes = [] if notes is None else notes
     if out.suffix.lower() not in suffixes:
         raise InputError(f"the name of a preview of {modality.noun} must end in {' or '.join(suffixes)}, got {out}")
     check_new(out)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from safeaug.core.errors import InputError, listing
+from safeaug.core.paths import expanded
 from safeaug.core.policy import Policy
 from safeaug.core.stream import allocate, chunks
 from safeaug.image.read import Source, choose_format, decode, decode_originals, locate
 from safeaug.image.read.locating import COPIES_MARK
-from safeaug.image.read.pictures import is_image_name
 from safeaug.jobs.modalities import IMAGES
 from safeaug.jobs.options import MAX_SIZE, policy_for
 from safeaug.jobs.outputs import safe_name
@@ -21,12 +21,13 @@ from safeaug.jobs.reading import nothing_found
 from safeaug.report.pictures import as_picture, sheet, spread_over_classes
 from safeaug.table.files import is_table
 from safeaug.table.labels import as_values
+from safeaug.table.roles import names_image
 
 
 def check_place(data: Any, out: Path) -> None:
-    if is_table(out) or is_image_name(out.name) or out.suffix.lower() == ".npy":
+    if is_table(out) or names_image(out.name) or out.suffix.lower() == ".npy":
         raise InputError(f"augmented images go to a folder or a .npz file, not to {out.name}")
-    if isinstance(data, str | PathLike) and out.resolve().is_relative_to(Path(data).resolve()):
+    if isinstance(data, str | PathLike) and out.resolve().is_relative_to(expanded(data).resolve()):
         raise InputError(f"{out} lies inside the data, where it would be read as more of it; choose another --out")
 
 

@@ -13,8 +13,9 @@ from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset, Foreign, fingerprints
 from safeaug.core.errors import InputError, listing
 from safeaug.core.stream import room, select
-from safeaug.image.read import choose_format, class_order
+from safeaug.image.read import choose_format
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
+from safeaug.table.labels import class_order
 
 FEWEST_LABELS = 4
 MAX_POOL_BYTES = 1 << 30

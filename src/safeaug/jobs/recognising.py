@@ -6,7 +6,8 @@ from typing import Any
 
 from safeaug.core.errors import InputError
 from safeaug.jobs.modalities import IMAGES, TABLE, Modality, Text
-from safeaug.table.files import is_table, suffix
+from safeaug.table.files import is_table
+from safeaug.table.opening import suffix
 
 
 def modality_of(
@@ -30,7 +31,8 @@ def _found(data: Any, target: str | None, group: str | None, may_be_text: bool) 
         from safeaug.text.conll import is_conll
 
         return Text() if (suffix(path) == ".txt" or is_conll(path)) and not path.is_dir() else IMAGES
-    from safeaug.table.read import holds_rows, start
+    from safeaug.table.given import start
+    from safeaug.table.read import holds_rows
     from safeaug.text.read import holds_texts
 
     try:

@@ -11,7 +11,7 @@ from safeaug.core.policy import Policy
 from safeaug.core.team import team
 from safeaug.jobs.job import Inputs, Job
 from safeaug.jobs.options import data_name
-from safeaug.jobs.outputs import FORMAT_VERSION
+from safeaug.jobs.results import FORMAT_VERSION
 from safeaug.report.page import render
 
 

@@ -1,15 +1,15 @@
-"""What every page's template is given."""
+"""What every template is given."""
 
 from functools import partial
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from safeaug.report import words
 
 
-def fill(template: str, result: dict[str, Any], **values: Any) -> str:
-    regression = not result["classes"]
+def template(name: str, *, regression: bool = False) -> Template:
+    """A template that escapes whatever it is filled with."""
     environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters.update(
         percent=words.percent,
@@ -18,5 +18,9 @@ def fill(template: str, result: dict[str, Any], **values: Any) -> str:
         attack=words.attack,
         error=partial(words.error, regression=regression),
     )
-    noun = words.NOUNS[result["data"]["modality"]]
-    return environment.get_template(template).render(result=result, noun=noun, regression=regression, **values)
+    return environment.get_template(name)
+
+
+def fill(page: str, result: dict[str, Any], **values: Any) -> str:
+    regression, noun = not result["classes"], words.NOUNS[result["data"]["modality"]]
+    return template(page, regression=regression).render(result=result, noun=noun, regression=regression, **values)

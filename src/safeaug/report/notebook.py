@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
-
 from safeaug.core.policy import Policy
 from safeaug.report import search_words, words
+from safeaug.report.filling import template
 
 
 def run_html(result: dict[str, Any], policy: Policy, report: str) -> str:
@@ -23,7 +22,5 @@ def policy_html(policy: Policy) -> str:
 
 
 def _filled(macro: str, *values: Any) -> str:
-    environment = Environment(loader=PackageLoader("safeaug.report"), autoescape=True)
-    environment.filters["signed"] = words.signed
-    html = getattr(environment.get_template("notebook.html").module, macro)(*values)
+    html = getattr(template("notebook.html").module, macro)(*values)
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'  # Or names between $ signs would be typeset.

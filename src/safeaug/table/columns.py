@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table.files import cell_text
+from safeaug.table.cells import cell_text
 from safeaug.table.numbers import MARKERS, TRUTHS, Parsed, as_text, dates, distinct, first_cell, numbers, truths
 
 KINDS = ("number", "binary", "category")

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from safeaug.core.errors import InputError, listing
 from safeaug.table import roles
-from safeaug.table.files import check_size, from_arrow
+from safeaug.table.cells import check_size, from_arrow
 from safeaug.table.labels import from_one_hot
 
 MAX_FETCHED_BYTES = 16 << 30

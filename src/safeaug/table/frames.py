@@ -7,10 +7,10 @@ import pandas as pd
 
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
+from safeaug.table.cells import texts
 from safeaug.table.columns import Column
 from safeaug.table.engine import augment, mixes
-from safeaug.table.files import texts
-from safeaug.table.read import as_frame, as_labels
+from safeaug.table.given import as_frame, as_labels
 from safeaug.table.schema import Schema
 from safeaug.table.targets import regression_values
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table.files import cell_text
+from safeaug.table.cells import cell_text
 
 CODE = re.compile(r"0\d+|\d{16,}")
 """Digits that a number could not give back: they stay text."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safeaug.core.errors import InputError
-from safeaug.table.files import SAMPLE_ROWS, texts
+from safeaug.table.cells import SAMPLE_ROWS, texts
 
 MARKERS = (
     *("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "--", *"?.-–\u2014"),
@@ -23,8 +23,9 @@ _NEGATIVE = r"^\(\s*(.*\d)\s*\)$|^(.*\d)-$|^-\p{Zs}+"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _DATES = (
     r"^\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?$",
-    r"(?i)^(\d\d?\.\d\d?\.\d{4}|\d\d?[- ][a-z]{3,9}[- ](\d\d|\d{4})|[a-z]{3,9}\.? \d\d?,? \d{4})( \d\d?:\d\d.*)?$",
+    r"(?i)^(\d\d?[- ][a-z]{3,9}[- ](\d\d|\d{4})|[a-z]{3,9}\.? \d\d?,? \d{4})( \d\d?:\d\d.*)?$",
 )
+_DOTTED = r"^(\d\d?)\.(\d\d?)\.(\d{4})\b"
 _EITHER_ORDER = r"^(\d\d?)[-/](\d\d?)[-/](\d{4})( \d\d?:\d\d.*)?$"
 _FULL_WIDTH = r"^[\x{ff01}-\x{ff5e}.,-]+$"
 _OTHER = {".": ",", ",": "."}
@@ -88,7 +89,8 @@ def numbers(column: pd.Series, mark: str | None = None) -> Parsed:
             return Parsed(_floats(plain), np.zeros(len(column), bool))
     at, spellings = distinct(cells)
     bare = _undecorated(spellings)
-    mark = _evident_mark(bare) or _assumed_mark(bare, at, mark, column)
+    known = _evident_mark(bare) or (mark if mark in _OTHER else None)
+    mark = known or ("," if commas else ".")
     ungrouped = pc.replace_substring(pc.replace_substring(bare, _OTHER[mark], ""), ",", ".")
     values = _floats(pc.if_else(pc.match_substring_regex(bare, _number(mark)), ungrouped, None))
     percent, bad = _flags(pc.ends_with(spellings, "%")), np.isnan(values) & _flags(pc.is_valid(spellings))
@@ -97,7 +99,14 @@ def numbers(column: pd.Series, mark: str | None = None) -> Parsed:
             f"{first_cell(column, unsigned[at])} has no % sign, though {first_cell(column, percent[at])} has; "
             "write it in every cell or in none"
         )
-    return Parsed(np.where(percent, values / 100, values)[at], bad[at])
+    parsed = Parsed(np.where(percent, values / 100, values)[at], bad[at])
+    doubtful = _flags(pc.match_substring_regex(bare, _EITHER)) & _flags(pc.match_substring(bare, _OTHER[mark]))
+    if not known and doubtful.any() and parsed.share > 0.5:  # Among words, such a cell is one more word.
+        raise InputError(
+            f"cannot tell whether {first_cell(column, doubtful[at])} has decimals or thousands; "
+            "write numbers without thousands separators"
+        )
+    return parsed
 
 
 def dates(column: pd.Series, day_first: bool | None = None) -> Parsed:
@@ -110,6 +119,7 @@ def dates(column: pd.Series, day_first: bool | None = None) -> Parsed:
         moments, filled = pd.to_datetime(column, utc=True), column.notna().to_numpy()
     else:
         at, cells = distinct(as_text(column))
+        cells = pc.replace_substring_regex(cells, _DOTTED, r"\3-\2-\1")  # pandas would also let 12.31.2024 pass.
         iso, spelt = (pc.if_else(pc.match_substring_regex(cells, form), cells, None).to_pandas() for form in _DATES)
         moments = _moments(iso, format="ISO8601")
         others = _moments(spelt, format="mixed", dayfirst=True)
@@ -158,26 +168,13 @@ def _undecorated(cells: Any) -> Any:
     cells = pc.if_else(pc.match_substring_regex(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
     cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "−", "-")
     cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), _NEGATIVE, r"-\1\2")
-    return pc.replace_substring_regex(cells, "[\\p{Zs}'\u2019](\\d{3})", r"\1")
+    return pc.replace_substring_regex(cells, "[\\p{Zs}'\u2019](\\d{3})\\b", r"\1")
 
 
 def _evident_mark(cells: Any) -> str | None:
     """The mark under which more of the cells are numbers, if there is one."""
     points, commas = (np.count_nonzero(_flags(pc.match_substring_regex(cells, _number(mark)))) for mark in ".,")
     return None if points == commas else ".,"[bool(commas > points)]
-
-
-def _assumed_mark(cells: Any, at: np.ndarray, mark: str | None, column: pd.Series) -> str:
-    if mark in (".", ","):
-        return mark
-    usual = "," if mark == ";" else "."
-    doubtful = _flags(pc.match_substring_regex(cells, _EITHER)) & _flags(pc.match_substring(cells, _OTHER[usual]))
-    if doubtful.any():
-        raise InputError(
-            f"cannot tell whether {first_cell(column, doubtful[at])} has decimals or thousands; "
-            "write numbers without thousands separators"
-        )
-    return usual
 
 
 def _missing(cells: Any) -> np.ndarray:

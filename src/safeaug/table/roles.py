@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table.files import SAMPLE_ROWS, cell_text, texts
+from safeaug.table.cells import SAMPLE_ROWS, cell_text, texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,10 +17,18 @@ ORIGIN = "safeaug_origin"
 _LABEL = re.compile(r"(label|class|target|category)(s|es)?([-_ ]?(name|id))?|y", re.IGNORECASE)
 _ID = re.compile(r"(?i:(.*[-_. ])?(id|uuid)|index|idx|row[-_. ]?names|__index_level_\d+__)|.*[a-z]I[dD]|Unnamed: 0")
 _SPLIT = re.compile(r"(data[-_ ]?)?(split|set)s?|subset|partition|phase|usage", re.IGNORECASE)
-_IMAGE = re.compile(
-    r"\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|avif|jp2|tga|ico|psd|p[bgpn]m|hei[cf]|jxl|dcm|svg|exr|cr[23]|nef|arw|dng"
-    r"|raf|orf)$",
-    re.IGNORECASE,
+
+JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
+FOREIGN_SUFFIXES = (
+    *(".heic", ".heif", ".jxl", ".dcm", ".svg", ".exr"),
+    *(".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf"),
+)
+"""Pillow needs a plug-in for these, or would read only a raw photo's thumbnail."""
+_IMAGE_SUFFIXES = (
+    *(".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2", ".tga", ".ico", ".psd"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+    *JPEG_SUFFIXES,
+    *FOREIGN_SUFFIXES,
 )
 
 ROLES = {
@@ -66,9 +74,9 @@ def look_like_texts(names: Iterable[object]) -> bool:
     return any(len(str(name).split()) > 3 for name in names)
 
 
-def names_image(cell: str) -> bool:
-    """Whether a cell ends in the suffix of an image file."""
-    return bool(_IMAGE.search(cell))
+def names_image(name: str) -> bool:
+    """Whether the suffix is an image's, even of a kind that cannot be opened: those are refused, not skipped."""
+    return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
 def is_picture(cell: object) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from safeaug.core.errors import InputError, listing
+from safeaug.table.cells import MAX_CELLS, check_names, check_size
 from safeaug.table.columns import FREE_TEXT, KINDS, MAX_LEVELS, PARSERS, Column, infer_column
-from safeaug.table.files import MAX_CELLS, check_names, check_size
 from safeaug.table.roles import ORIGIN, is_id
 from safeaug.table.rows import is_bare, name_key
 from safeaug.table.spectrum import MIN_CHANNELS, channel_units, find_spectrum

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from safeaug.core.errors import InputError, listing, unknown
-from safeaug.table.files import cell_text
+from safeaug.table.cells import cell_text
 from safeaug.table.labels import CODE, class_order, doubts
 from safeaug.table.roles import TASKS
 

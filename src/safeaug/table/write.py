@@ -1,11 +1,8 @@
 """Augmented copies of a table's training rows, as a file or as a preview."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,21 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from safeaug.core.errors import InputError, listing
+from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
+from safeaug.table.cells import cell_text, texts
 from safeaug.table.engine import augment, mixes
-from safeaug.table.files import cell_text, check_size, texts
-from safeaug.table.formulas import PLAIN, guarded
+from safeaug.table.formulas import PLAIN
 from safeaug.table.frames import restore
 from safeaug.table.numbers import is_numeric, numbers
 from safeaug.table.read import Whole, read_whole
 from safeaug.table.roles import ORIGIN, look_like_texts
 from safeaug.table.rows import Rows
+from safeaug.table.saving import check_room, is_typed, write_table
 from safeaug.table.schema import Schema
 from safeaug.table.targets import Target
 
 _PREVIEW_ROWS, _PREVIEW_COPIES, _PREVIEW_COLUMNS, _PREVIEW_WIDTH = 5, 2, 8, 14
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 class _Training(NamedTuple):
@@ -81,8 +78,6 @@ def write_copies(
     """
     path = Path(path)
     check_room(path)
-    if not isinstance(copies, Integral) or copies < 1:
-        raise InputError(f"copies must be a whole number from 1 up, got {copies!r}")
     rows = _training(data, policy, target, group, task, notes)
     count = (copies + originals) * len(rows.table)
     check_room(path, count, rows.table.shape[1] + 1)
@@ -95,27 +90,10 @@ def write_copies(
     return count
 
 
-def check_room(path: Path, rows: int = 0, columns: int = 0) -> None:
-    """Refuse a name that is not a table's, or a table too large for it."""
-    if (kind := path.suffix.lower()) not in _WRITERS:
-        raise InputError(f"cannot write a table to {path.name}; end its name with one of {listing(list(_WRITERS))}")
-    check_size((rows, columns), "the table of copies")
-    if kind == ".xlsx" and (rows > _SHEET_ROWS or columns > _SHEET_COLUMNS):
-        raise InputError(f"{rows:,} rows of {columns:,} columns do not fit in a worksheet; write a .csv or .parquet")
-
-
-def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
-    """Write one or more frames end to end. A .csv, .tsv or .jsonl file takes each as it comes."""
-    try:
-        _WRITERS[path.suffix.lower()]((frame.rename(columns=str) for frame in frames), path)
-    except OSError as error:
-        raise InputError(f"cannot write {path} ({error.strerror or error}); choose another place") from error
-
-
 def training_rows(whole: Whole, notes: list[str], usable: Any = True) -> tuple[pd.DataFrame, Rows]:
     """The `usable` rows to copy, as given and as read, in the order in which `safeaug_origin` counts them."""
     given, rows, roles, target, _ = whole
-    labelled = np.array([label != "" for label in rows.labels or [""] * len(rows)]) & (roles != "unlabeled")
+    labelled = whole.labelled
     chosen = (labelled & (roles == "train") if labelled.any() else ~np.isin(roles, ["val", "test"])) & usable
     if not chosen.any():
         raise InputError("the table has no training rows to augment; mark some as train in its split column")
@@ -124,7 +102,7 @@ def training_rows(whole: Whole, notes: list[str], usable: Any = True) -> tuple[p
     rows, given = rows.take(chosen), given[chosen].drop(columns=ORIGIN, errors="ignore").reset_index(drop=True)
     if not labelled.any() or rows.labels is None:
         return given, replace(rows, labels=None)
-    if given[target].dtype.kind in "OU" and not _is_typed(given[target]):
+    if given[target].dtype.kind in "OU" and not is_typed(given[target]):
         # Labels are written as they were read, and numbers as numbers.
         values = numbers(pd.Series(rows.labels), ".").values
         given[target] = values if list(map(cell_text, values.tolist())) == rows.labels else rows.labels
@@ -198,98 +176,3 @@ def _brief(cell: Any) -> str:
     text = "" if pd.isna(cell) is True else f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= _PREVIEW_WIDTH else text[: _PREVIEW_WIDTH - 1] + "…"
-
-
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
-    """Whole floats as integers, and mixed columns as text, with None for an empty cell."""
-
-    def stored(column: pd.Series) -> Any:
-        if isinstance(column.dtype, pd.SparseDtype):
-            column = column.sparse.to_dense()
-        if column.dtype.kind == "f":
-            known = column.dropna().astype(np.float64)
-            return column.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else column
-        if column.dtype.kind in "biuM" or _is_typed(column):
-            return column
-        return pd.Series([cell or None for cell in texts(column)], dtype=object)
-
-    return pd.DataFrame({name: stored(column) for name, column in table.items()})
-
-
-def _records(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Rows of Python numbers, text and None: all that JSON and a worksheet share."""
-    columns = [
-        [None if cell in (np.inf, -np.inf) else cell for cell in column.to_numpy(object, na_value=None).tolist()]
-        if is_numeric(column)
-        else [cell or None for cell in texts(column)]
-        for _, column in _storable(table).items()
-    ]
-    return zip(*columns, strict=True)
-
-
-def _delimited(separator: str, frames: Iterable[pd.DataFrame], path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for number, frame in enumerate(frames):
-            cells = {
-                guarded(name): texts(column) if is_numeric(column) else list(map(guarded, texts(column)))
-                for name, column in frame.items()
-            }
-            pd.DataFrame(cells, dtype=object).to_csv(file, sep=separator, index=False, header=not number)
-
-
-def _json_lines(frames: Iterable[pd.DataFrame], path: Path) -> None:
-    """Not by pandas, which rounds floats to 15 digits."""
-    with path.open("w", encoding="utf-8") as file:
-        for frame in frames:
-            typed = {name: cells.to_numpy(object, na_value=None) for name, cells in frame.items() if _is_typed(cells)}
-            for at, row in enumerate(_records(frame)):
-                record = dict(zip(frame.columns, row, strict=True)) | {name: typed[name][at] for name in typed}
-                file.write(json.dumps(record, ensure_ascii=False, default=_as_json) + "\n")
-
-
-def _as_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _is_typed(column: pd.Series) -> bool:
-    """Whether the cells are all of one kind that JSON and Parquet can hold, and that text would spoil."""
-    kinds = set(map(type, column.dropna())) if column.dtype.kind in "Ob" else set()
-    return bool(kinds) and any(kinds <= alike for alike in ({bool}, {int, float}, {list, np.ndarray}, {dict}))
-
-
-def _joined(frames: Iterable[pd.DataFrame], path: Path) -> pd.DataFrame:
-    table = pd.concat(list(frames), ignore_index=True)
-    check_room(path, *table.shape)
-    return table
-
-
-def _workbook(frames: Iterable[pd.DataFrame], path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-        text.data_type = "s"  # Otherwise "=..." is stored as a formula.
-        return text
-
-    table = _joined(frames, path)
-    rows = [list(table), *_records(table)]
-    if any(isinstance(value, str) and len(value) > _SHEET_CHARACTERS for row in rows for value in row):
-        raise InputError(f"a worksheet's cell holds at most {_SHEET_CHARACTERS:,} characters; write a .csv or .parquet")
-    with path.open("wb") as file:
-        book = Workbook(write_only=True)
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(list(map(cell, row)))
-        book.save(file)
-
-
-_WRITERS: dict[str, Callable[[Iterable[pd.DataFrame], Path], None]] = {
-    ".csv": partial(_delimited, ","),
-    ".tsv": partial(_delimited, "\t"),
-    ".jsonl": _json_lines,
-    ".parquet": lambda frames, path: _storable(_joined(frames, path)).to_parquet(path, index=False),
-    ".xlsx": _workbook,
-}

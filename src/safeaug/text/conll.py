@@ -1,8 +1,6 @@
 """CoNLL files: a token to a line, its tags in further columns, and a blank line after each sentence."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -10,7 +8,8 @@ from os import PathLike
 from pathlib import Path
 
 from safeaug.core.errors import InputError
-from safeaug.table.files import suffix
+from safeaug.core.paths import expanded
+from safeaug.table.opening import opened, reading, suffix
 
 SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 MAX_CHARACTERS = 100_000_000
@@ -69,9 +68,9 @@ class Sentence:
         return ["B-ANY" if any(_ENTITY.search(row[at]) for at in columns) else "O" for row in self.words]
 
 
-def is_conll(path: str | PathLike[str]) -> bool:
-    """Whether the file's name, with or without .gz, is that of a CoNLL file."""
-    return suffix(Path(path)) in SUFFIXES
+def is_conll(data: object) -> bool:
+    """Whether `data` is the name, with or without .gz, of a CoNLL file."""
+    return isinstance(data, str | PathLike) and suffix(Path(data)) in SUFFIXES
 
 
 def read_conll(path: str | PathLike[str]) -> list[Sentence]:
@@ -80,7 +79,7 @@ def read_conll(path: str | PathLike[str]) -> list[Sentence]:
     The token is in the first column, or in the second if the first numbers the lines. The tag is CoNLL-U's UPOS, or
     else in the last column with tags such as B-PER, chunks coming after entities, or else in the last column.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     lines = [line.rstrip(" \t") for line in _text(path).split("\n")]
     plain = next((line for line in lines if line and not line.startswith(("#", _DOCUMENT))), None)
     if plain is None:
@@ -99,13 +98,8 @@ def write_conll(sentences: Iterable[Sentence], path: str | PathLike[str]) -> Non
 
 
 def _text(path: Path) -> str:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"cannot read {path} ({getattr(error, 'strerror', None) or error}); check the file") from error
+    with reading(path), opened(path) as file:
+        text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path} has more than {MAX_CHARACTERS:,} characters; give a part of it")
     return text

@@ -11,11 +11,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from safeaug.core.errors import InputError, listing
-from safeaug.table import files, read, roles
+from safeaug.core.paths import expanded
+from safeaug.table import given, roles
+from safeaug.table.cells import find_column
+from safeaug.table.files import is_table
 from safeaug.table.formulas import guarded, unguarded
-from safeaug.table.write import check_room, write_table
+from safeaug.table.opening import read_lines, suffix
+from safeaug.table.saving import check_room, write_table
+from safeaug.text.conll import is_conll
 from safeaug.text.recombination import Geca, Recombined
-from safeaug.text.write import Texts, holds_conll, read_texts, shown, write_lines
+from safeaug.text.write import Texts, read_texts, shown, write_lines
 
 _CLASSES = re.compile(r"(label|class|category|intent)(s|es)?([-_ ]?(name|id|text))?", re.IGNORECASE)
 _HEADER = re.compile(
@@ -90,21 +95,21 @@ def _chunks(items: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 def _read(data: Any, notes: list[str], *, target: str | None, group: str | None, column: str | None) -> _Corpus:
-    if holds_conll(data):
+    if is_conll(data):
         raise InputError("geca does not keep tags aligned; give it sentences, or pairs of an input and an output")
-    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
+    path = expanded(data) if isinstance(data, str | PathLike) else None
     bare = _bare_pairs(path, {target, column}) if path else None
     if bare:
         notes.append("Took the first line as an example; if it names the columns, give them to --text and --target.")
     if bare or (isinstance(data, list) and data and all(isinstance(row, tuple) and len(row) == 2 for row in data)):
         data = pd.DataFrame(bare or data, columns=["input", "output"])
-    start = read.start(path) if path and not bare and files.is_table(path) else data
+    start = given.start(path) if path and not bare and is_table(path) else data
     if target is None and isinstance(start, pd.DataFrame):
         inputs = [name for name in start if roles.is_input(name) and name != group]
         if len(inputs) > 1 and roles.label_column(start, "the table") is None:
             if len(inputs) > 2:
                 raise InputError(f"cannot tell which of {listing(inputs)} holds the labels or outputs; use --target")
-            column = inputs[0] if column is None else files.find_column(start, column)
+            column = inputs[0] if column is None else find_column(start, column)
             target = next(name for name in inputs if name != column)
     found = read_texts(data, notes, target=target, group=group, column=column)
     paired = found.labels is not None and not _are_classes(found.target, found.texts, found.labels)
@@ -115,16 +120,16 @@ def _read(data: Any, notes: list[str], *, target: str | None, group: str | None,
 
 def _bare_pairs(path: Path, names: set[str | None]) -> list[list[str]] | None:
     """The lines of a file of `input<TAB>output` that has no header, as SCAN has none. Quotes in it are text."""
-    if files.suffix(path) not in (".tsv", ".txt"):
+    if suffix(path) not in (".tsv", ".txt"):
         return None
-    pairs = [line.split("\t") for line in files.read_lines(path)]
+    pairs = [line.split("\t") for line in read_lines(path)]
     if odd := [pair for pair in pairs if len(pair) != 2]:
-        if 2 * len(odd) < len(pairs) and not files.is_table(path):
+        if 2 * len(odd) < len(pairs) and not is_table(path):
             raise InputError(f"most lines of {path} are pairs parted by a tab, but not {odd[0][0]!r:.80}; mend it")
         return None
     named = {name.casefold() for name in names if name}
     headed = any(_HEADER.fullmatch(cell.strip()) or cell.strip().casefold() in named for cell in pairs[0])
-    if headed and files.is_table(path):
+    if headed and is_table(path):
         return None
     return [[unguarded(cell) for cell in pair] for pair in pairs[all(map(_HEADER.fullmatch, pairs[0])) :]]
 

@@ -12,12 +12,14 @@ import pandas as pd
 
 from safeaug.core.errors import InputError, listing
 from safeaug.core.policy import Policy
-from safeaug.table.files import SAMPLE_ROWS, suffix
+from safeaug.table.cells import SAMPLE_ROWS
+from safeaug.table.opening import suffix
 from safeaug.table.roles import ORIGIN
-from safeaug.table.write import check_room, training_rows, write_table
+from safeaug.table.saving import check_room, write_table
+from safeaug.table.write import training_rows
 from safeaug.text import conll, conll_copies
 from safeaug.text.differences import differences
-from safeaug.text.read import TEXT, read_whole
+from safeaug.text.read import TEXT, read_whole, with_text
 
 PolicyOf = Callable[[list[Any]], Policy]
 """Gives the policy for these texts, from which it may take statistics."""
@@ -56,10 +58,7 @@ def read_texts(data: object, notes: list[str], *, target: str | None, group: str
     whole, column = read_whole(data, notes, target=target, group=group, column=column, need_labels=False)
     if isinstance(data, str | PathLike) and suffix(Path(data)) == ".txt" and _has_columns(whole.rows.cells[TEXT]):
         raise InputError(f"the lines of {data} have labels or tags, which an op would edit; name it .tsv or .conll")
-    filled = np.array([bool(text.strip()) for text in whole.rows.cells[TEXT]])
-    if not filled.any():
-        raise InputError(f"the column {column!r} holds no text; name another with --text")
-    table, rows = training_rows(whole, notes, filled)
+    table, rows = training_rows(whole, notes, with_text(whole, column))
     return Texts(table, column, whole.target, rows.cells[TEXT].tolist(), rows.labels)
 
 
@@ -79,7 +78,7 @@ def write_copies(
     **names: Any,
 ) -> None:
     """Write `copies` rounds of copies. A table is as `table.write.write_copies` makes it. `names` are of columns."""
-    if holds_conll(data):
+    if conll.is_conll(data):
         if path.suffix not in conll.SUFFIXES:
             raise InputError(f"cannot write CoNLL to {path.name}; end its name with one of {listing(conll.SUFFIXES)}")
         sentences = _read_conll(data, names)
@@ -103,14 +102,14 @@ def write_lines(texts: Iterable[str], path: Path) -> None:
 def preview(data: Any, policy_of: PolicyOf, *, seed: int, **names: Any) -> str:
     """A few texts, each above the first copies that `write_copies` makes of it."""
     labels = None
-    if holds_conll(data):
+    if conll.is_conll(data):
         sentences = _read_conll(data, names)
         examples: list[Any] = [sentence.tokens for sentence in sentences]
     else:
         *_, examples, labels = read_texts(data, [], group=None, **names)
     policy, chosen = policy_of(examples), np.unique(np.linspace(0, len(examples) - 1, _PREVIEW_TEXTS).astype(int))
     versions = [[examples[row] for row in chosen]]
-    tags = [[sentences[row].marks for row in chosen]] if holds_conll(data) else []
+    tags = [[sentences[row].marks for row in chosen]] if conll.is_conll(data) else []
     for view in range(_PREVIEW_COPIES):
         made = policy(versions[0], *tags, seed=seed, index=chosen, view=view)
         versions.append(made[0] if tags else made)
@@ -136,10 +135,6 @@ def shown(row: int, label: Any, text: str, *copies: str) -> str:
     )
     lines = [f"row {row}" + f" ({label})" * bool(label), *(f"  {line}" for line in (text, *marked))]
     return "\n".join(_short(line, _PREVIEW_WIDTH) for line in lines)
-
-
-def holds_conll(data: object) -> bool:
-    return isinstance(data, str | PathLike) and conll.is_conll(data)
 
 
 def _read_conll(path: Any, names: dict[str, Any]) -> list[conll.Sentence]:

@@ -3,14 +3,12 @@
 from safeaug.image.read.decoding import ImageFormat, choose_format, decode, decode_originals
 from safeaug.image.read.locating import locate, locate_inputs
 from safeaug.image.read.source import Catalogue, Source
-from safeaug.table.labels import class_order
 
 __all__ = [
     "Catalogue",
     "ImageFormat",
     "Source",
     "choose_format",
-    "class_order",
     "decode",
     "decode_originals",
     "locate",

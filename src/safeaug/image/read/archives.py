@@ -1,6 +1,5 @@
 """Files that hold many images as arrays: .npz, .npy and IDX."""
 
-import gzip
 import math
 import re
 import struct
@@ -18,7 +17,9 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.stream import allocate, chunks, is_large
 from safeaug.image.read.arrays import as_batch
 from safeaug.image.read.labels import class_names
-from safeaug.image.read.source import ROLES, Part, Source, source_of
+from safeaug.image.read.source import Part, Source, source_of
+from safeaug.table.opening import opened
+from safeaug.table.roles import ROLES
 
 _CONTENTS = {
     **dict.fromkeys(["x", "images", "image", "imgs", "data"], "images"),
@@ -139,8 +140,7 @@ def _idx_role(prefix: str) -> str:
 
 
 def _idx_array(path: Path) -> np.ndarray:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with _reading(path), opener(path, "rb") as file:
+    with _reading(path), opened(path, "rb") as file:
         zero, code, dimensions = struct.unpack(">HBB", file.read(4))
         if zero or code not in _IDX_TYPES:
             raise ValueError("it does not start with an IDX header")

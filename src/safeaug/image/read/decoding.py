@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from safeaug.core.errors import InputError, listing
 from safeaug.core.stream import allocate, concatenate, is_large
 from safeaug.image.read import pictures
 from safeaug.image.read.source import Item, Source, stacked
+from safeaug.table.roles import JPEG_SUFFIXES
 
 _SAMPLE = 1000
 _CHUNK = 64
@@ -59,30 +60,21 @@ def choose_format(source: Source, *, longest: int, exact: bool = False) -> Image
     return ImageFormat(*size, 1 if all(header.grey for header in headers) else 3, white)
 
 
-def decode(
-    source: Source,
-    format: ImageFormat,
-    *,
-    notes: list[str] | None = None,
-    advance: Callable[[int], None] | None = None,
-) -> np.ndarray:
+def decode(source: Source, format: ImageFormat, *, notes: list[str] | None = None) -> np.ndarray:
     """Every image, upright and stretched whole to `format`, as C-contiguous (n, H, W, C) uint8.
 
     An array that is already so is returned without a copy. Many images go to a file that is mapped into memory, or
-    if they need no decoding, come back as a `Stream`.
-    `advance(k)` is called, on the caller's thread, as each k
-    images are done, and `notes` gains a sentence for each kind of loss. One error names the unreadable files.
+    if they need no decoding, come back as a `Stream`. `notes` gains a sentence for each kind of loss. One error names
+    the unreadable files.
     """
     shape = (len(source), format.height, format.width, format.channels)
-    advance = advance or (lambda count: None)
     if stacked(source.items) and source.items.shape == shape and source.items.dtype == np.uint8:
-        advance(len(source))
         return concatenate([source.items]) if is_large(source.items.nbytes) else np.ascontiguousarray(source.items)
     out = allocate(shape)
     faults: dict[int, str] = {}
     losses: dict[int, set[str]] = {}
 
-    def fill(rows: range) -> int:
+    def fill(rows: range) -> None:
         for row in rows:
             lost: set[str] = set()
             try:
@@ -91,13 +83,11 @@ def decode(
                 faults[row] = pictures.reason(error)
             if lost:
                 losses[row] = lost
-        return len(rows)
 
     chunks = [range(start, min(start + _CHUNK, len(source))) for start in range(0, len(source), _CHUNK)]
     with _quiet(), ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         try:
-            for count in (pool.map if _worth_threads(source, format) else map)(fill, chunks):
-                advance(count)
+            list((pool.map if _worth_threads(source, format) else map)(fill, chunks))
         finally:
             pool.shutdown(cancel_futures=True)  # Ctrl-C should not wait for the rest.
     if faults:
@@ -153,7 +143,7 @@ def _headers(items: Iterable[Item]) -> list[pictures.Header]:
 
 def _may_change_format(item: Item, grey: bool) -> bool:
     """Whether an image outside the sample could bring the first colour, or a brighter 16-bit pixel."""
-    return grey or not (isinstance(item, str) and item.lower().endswith(pictures.JPEG_SUFFIXES))
+    return grey or not (isinstance(item, str) and item.lower().endswith(JPEG_SUFFIXES))
 
 
 def _worth_threads(source: Source, format: ImageFormat) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from safeaug.core.errors import InputError, listing
-from safeaug.image.read.labels import class_name, natural_key
-from safeaug.image.read.pictures import is_image_name
-from safeaug.image.read.source import Part, Source, role_of, source_of
+from safeaug.image.read.source import Part, Source, source_of
 from safeaug.table.files import is_table
+from safeaug.table.labels import class_name, natural_key
+from safeaug.table.roles import names_image, role_of
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
@@ -107,7 +107,7 @@ def _scan(path: Path, ignored: list[str], empty: list[Path], above: frozenset[Pa
         visible = [entry for entry in entries if not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER]
     for entry in sorted(visible, key=lambda entry: natural_key(entry.name)):
         if not entry.is_dir():
-            (folder.images if is_image_name(entry.name) else ignored).append(entry.path)
+            (folder.images if names_image(entry.name) else ignored).append(entry.path)
         elif Path(entry).resolve() not in above:
             inner = _scan(Path(entry), ignored, empty, above)
             if inner.images or inner.folders:

@@ -4,9 +4,7 @@ import numpy as np
 
 from safeaug.core.errors import InputError
 from safeaug.image.read.arrays import as_array
-from safeaug.table.labels import class_name, from_one_hot, natural_key
-
-__all__ = ["class_name", "class_names", "natural_key"]
+from safeaug.table.labels import class_name, from_one_hot
 
 
 def class_names(labels: object, count: int) -> list[str]:

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from safeaug.core.errors import InputError, listing
+from safeaug.core.paths import expanded
 from safeaug.image.read.archives import is_idx, read_idx, read_npy, read_npz
 from safeaug.image.read.folders import list_folder, read_folder
 from safeaug.image.read.objects import read_objects
-from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Catalogue, Part, Source, join, source_of
 from safeaug.image.read.tables import is_image_table, read_image_table
 from safeaug.table.files import is_table
 from safeaug.table.labels import doubts
+from safeaug.table.roles import names_image
 
 COPIES_MARK = ".safeaug-copies"
 """A file in a folder of augmented copies, whose names start with the row that each was made from."""
@@ -56,13 +57,12 @@ def locate(data: object, *, target: str | None = None, group: str | None = None)
     return Catalogue(**{role: join(sources) for role, sources in groups.items()}, notes=notes)
 
 
-def locate_inputs(data: object, *, target: str | None = None, skip_test: bool = False) -> Source:
+def locate_inputs(data: object, *, skip_test: bool = False) -> Source:
     """Every image in `data`, without labels, in natural order for a folder and in row order otherwise.
 
-    `data` is anything that `locate` takes, any folder, or one image. Labels are not read, so the `target` column may
-    be absent. `skip_test` leaves out a test split.
+    `data` is anything that `locate` takes, any folder, or one image. `skip_test` leaves out a test split.
     """
-    parts = _read(data, target, [], labeled=False, skip_test=skip_test)
+    parts = _read(data, None, [], labeled=False, skip_test=skip_test)
     sources = [source for role, source in parts if len(source) and not (skip_test and role == "test")]
     if not sources:
         raise InputError(f"{data} holds only test images, which never serve as unlabeled data; give other images")
@@ -70,7 +70,7 @@ def locate_inputs(data: object, *, target: str | None = None, skip_test: bool = 
 
 
 def _with_origins(source: Source) -> Source:
-    starts = (re.fullmatch(r"(\d+)_(.*_)?\d+\.png", Path(name).name) for name in source.names)
+    starts = (re.fullmatch(r"(\d+)_(.*_)?(\d+|original)\.png", Path(name).name) for name in source.names)
     return replace(source, origins=[start[1] if start else "" for start in starts])
 
 
@@ -90,7 +90,7 @@ def _read(
         if group is not None:
             raise ungrouped
         return [("train", read_objects(data, labeled=labeled))]
-    path = Path(os.path.expanduser(os.fsdecode(data)))  # noqa: PTH111 (Path's raises for a name like ~draft)
+    path = expanded(data)
     try:
         if not data or not path.exists():
             raise InputError(f"there is no file or folder at {os.fsdecode(data)!r}; check the path")
@@ -110,7 +110,7 @@ def _read(
             return read_npz(path, notes, labeled=labeled)
         if path.suffix.lower() == ".npy":
             return read_npy(path)
-        if is_image_name(path.name):
+        if names_image(path.name):
             return [("train", source_of([str(path)]))]
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path} ({error.strerror}); check its permissions") from error

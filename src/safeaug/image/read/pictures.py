@@ -12,12 +12,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from safeaug.image.read.arrays import as_levels
 from safeaug.image.read.jpeg import decode_plain
 from safeaug.image.read.source import Item
+from safeaug.table.roles import FOREIGN_SUFFIXES, JPEG_SUFFIXES
 
-JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
-_SUFFIXES = (*JPEG_SUFFIXES, ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2", ".tga", ".ico", ".psd")
-_NETPBM = (".pbm", ".pgm", ".ppm", ".pnm")
-# Pillow needs a plug-in for these, or would read only a raw photo's thumbnail.
-_FOREIGN = (".heic", ".heif", ".jxl", ".dcm", ".svg", ".exr", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf")
 _GREY_MODES = {"1", "L", "LA", "F"}
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -42,11 +38,6 @@ class Header(NamedTuple):
     brightest: int
 
 
-def is_image_name(name: str) -> bool:
-    """Whether the suffix is an image's, even of a kind that cannot be opened: those are refused, not skipped."""
-    return name.lower().endswith(_SUFFIXES + _NETPBM + _FOREIGN)
-
-
 def header(item: Item) -> Header:
     """Describe an image. Only a 16-bit one is decoded for that."""
     if isinstance(item, np.ndarray):
@@ -67,6 +58,8 @@ def picture(item: Item, white: int, losses: set[str], at_least: int | None = Non
     if isinstance(item, str) and item.lower().endswith(JPEG_SUFFIXES) and (plain := decode_plain(item)):
         return plain
     with _opened(item) as image:
+        if image.format == "EPS" and image is not item:  # Whatever its name, Pillow would have Ghostscript run it.
+            raise ValueError("PostScript, to be converted to JPEG or PNG")
         if at_least and image is not item:
             image.draft(None, (at_least, at_least))
         image.load()
@@ -96,7 +89,7 @@ def _opened(item: str | memoryview | Image.Image) -> AbstractContextManager[Imag
         return Image.open(io.BytesIO(item))
     if not isinstance(item, str):
         return nullcontext(item)
-    if item.lower().endswith(_FOREIGN) and Path(item).suffix.lower() not in Image.registered_extensions():
+    if item.lower().endswith(FOREIGN_SUFFIXES) and Path(item).suffix.lower() not in Image.registered_extensions():
         raise ValueError("a kind of image that Pillow cannot open, to be converted to JPEG or PNG")
     return Image.open(item)
 

@@ -10,9 +10,7 @@ from PIL import Image
 
 from safeaug.core.stream import Stream, concatenate, select
 from safeaug.table.labels import as_values
-from safeaug.table.roles import ROLES, joined_kin, role_of
-
-__all__ = ["ROLES", "Catalogue", "Item", "Part", "Source", "join", "role_of", "source_of"]
+from safeaug.table.roles import joined_kin
 
 Item = str | memoryview | Image.Image | np.ndarray
 """A file's path, a view of its bytes, a PIL image, or (H, W, C) pixels of uint8 or uint16."""
@@ -70,7 +68,7 @@ class Catalogue:
 
 
 Part = tuple[str, Source]
-"""What a reader finds: a value of `ROLES`, and images among which the label "" marks an unlabeled one."""
+"""What a reader finds: a value of `table.roles.ROLES`, and images among which the label "" marks an unlabeled one."""
 
 
 def stacked(items: object) -> TypeGuard[np.ndarray]:

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from safeaug.core.errors import InputError, listing
 from safeaug.image.read.objects import as_item
-from safeaug.image.read.pictures import is_image_name
 from safeaug.image.read.source import Item, Part, Source, source_of
-from safeaug.table.files import cell_text, described, find_column, read_table, texts
+from safeaug.table.cells import cell_text, find_column, texts
+from safeaug.table.files import read_table
 from safeaug.table.labels import class_name
-from safeaug.table.roles import holds_images, is_id, is_picture, label_column, row_roles, split_column
+from safeaug.table.roles import holds_images, is_id, is_picture, label_column, names_image, row_roles, split_column
+from safeaug.table.sheets import described
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PATH_COLUMN = re.compile(r"(image|img|file)?[-_ ]?(path|file|filename|name)?", re.IGNORECASE)
 _NO_LABEL = re.compile(r".*[-_ ]index|unnamed: \d+", re.IGNORECASE)
-_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d\d?)?)?")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})((\.|,(?!\d{3}$))\d+([eE][-+]?\d\d?)?)?")  # 1,000 is not 1.
 
 
 def is_image_table(data: object) -> bool:
@@ -34,7 +35,7 @@ def read_image_table(
 ) -> list[Part]:
     """The images of a table file, a DataFrame or a dataset, with one part for each run of rows in the same split."""
     table, folder, where = _opened(data, notes)
-    target = find_column(table, target) if labeled and target is not None else None
+    target = find_column(table, target) if target is not None else None
     images = _image_column(table, where, target)
     group = None if group is None else find_column(table, group)
     splits = split_column(table, target)
@@ -55,9 +56,9 @@ def read_image_table(
 def _opened(data: Any, notes: list[str]) -> tuple["pd.DataFrame", Path, str]:
     """The table, the folder that its paths start from, and what to call it."""
     if isinstance(data, Path):
-        return read_table(data, is_data=is_image_name), data.parent, described(data)
+        return read_table(data, is_data=names_image), data.parent, described(data)
     from safeaug.table.datasets import frame_of, is_dataset
-    from safeaug.table.read import as_frame
+    from safeaug.table.given import as_frame
 
     table = as_frame(frame_of(data, notes, keep=as_item) if is_dataset(data) else data)
     return table.rename(columns=str), Path(), "the table"
