@@ -164,6 +164,7 @@ def test_epsilon_is_in_raw_pixels_whatever_the_model_does_inside(digits):
         (lambda model, x, y: robust_error(model, x[:0], y[:0], 0.1), "one target for each"),
         (lambda model, x, y: robust_error(model, x, y + 1, 0.1), "from 0 to 1"),
         (lambda model, x, y: PGD(0.1).perturb(Function(lambda x, _: x.detach()[:, 0]), x, y), "no gradient"),
+        (lambda model, x, y: Examples(np.zeros((len(y), 8, 8), np.uint8), y), "axis of channels"),
         (lambda model, x, y: trades(Examples(x, y), Policy(), PGD(0.1, start=0)), "random start"),
     ],
 )

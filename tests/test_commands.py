@@ -147,6 +147,12 @@ def test_audit_writes_verdicts_and_no_model_to_a_new_folder_each_time(folders):
     assert "holds an audit" in command("predict", next(Path("runs").iterdir()), folders).stderr
 
 
+def test_a_run_folder_inside_the_data_is_not_a_class(monkeypatch):
+    monkeypatch.chdir(write_classes(Path("photos"), COLOURS, 5))
+    for _ in range(2):
+        assert safeaug.audit(".", ops="rotate:0", model="small").classes == sorted(COLOURS)
+
+
 def test_augment_writes_training_images_at_their_own_sizes(folders):
     chain("hflip").save("mirror.json")
     assert command("augment", folders, "--policy", "mirror.json", "--copies", 2, "--out", "more").exit_code == 0

@@ -19,10 +19,6 @@ _SAVING_SHARE = 0.005  # Of the time, at most.
 _LEAST_INTERVAL = 1.0
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    replace_files({path: content})
-
-
 class Checkpoint(Journal):
     """Starts from what `path` holds. The file is safetensors, with all but the arrays as JSON in its metadata.
 

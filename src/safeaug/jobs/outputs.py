@@ -6,8 +6,6 @@ import tempfile
 from pathlib import Path
 
 from safeaug.core.errors import InputError
-from safeaug.core.paths import Place  # noqa: F401
-from safeaug.jobs.results import FORMAT_VERSION  # noqa: F401
 
 _FORBIDDEN = r"[\x00-\x1f/\\]|^\.+" + (r'|[:*?"<>|]|[. ]+$' if os.name == "nt" else "")
 
