@@ -5,14 +5,18 @@ import json
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.numpy import load_file
 from scipy import sparse
 from sentences import TOPICS, save_encoder, sentences
 from sklearn.metrics import calinski_harabasz_score
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import normalize
 from typer.testing import CliRunner
 
 import safeaug
@@ -23,6 +27,7 @@ from safeaug.train import Examples
 from safeaug.train.loop import logits
 from safeaug.train.sentences import TextModel
 from safeaug.train.tuning import tuned
+from safeaug.verdicts.scores import Scores
 
 pytestmark = pytest.mark.usefixtures("brief")
 
@@ -56,6 +61,15 @@ def test_a_run_learns_loads_without_its_encoder_and_repeats(way, tmp_path):
     assert error < 0.2 and error == pytest.approx(run.result["test"]["error"], abs=0.01)
     assert safeaug.evaluate(loaded, TEST)["error"] == pytest.approx(error)
     assert loaded.predict_proba(ODD).sum(1) == pytest.approx(np.ones(len(ODD)))
+
+
+def test_no_labelled_texts_vector_is_in_a_stored_model(tmp_path):
+    folder = save_encoder(tmp_path / "wide", width=128, spread=0.2)
+    run = fit(pd.concat([LABELED, *[LABELED[:1]] * 6]), model=f"linear:{folder}")
+    state = load_file(run.path / "model.safetensors")
+    unit = normalize(logits(run.model.body, LABELED.text.to_numpy(object)))
+    stored = np.vstack([state["kernel.landmarks"], state["head.weight"][:, :128]])
+    assert cosine_similarity(unit - state["kernel.centre"], stored).max() < 0.95
 
 
 def test_the_command_line_fits_and_predicts_without_torch_or_a_connection(tmp_path):
@@ -164,6 +178,14 @@ def test_a_number_is_predicted_from_text(way, encoder):
 
     run = fit(with_count(TEST), model=way if way == "small" else encoder, unlabeled=POOL)
     assert np.corrcoef(run.predict(LABELED), with_count(LABELED).label)[0, 1] > 0.8
+
+
+def test_the_unit_of_a_number_has_no_say_in_the_choice_of_model(encoder, monkeypatch):
+    scores = Scores(*np.full((2, 45), 1e6))
+    worse = Scores(*scores.loss + 1e5 * (0.25 + np.resize([-1, 0, 1], (2, 45)) * 1.35))  # By 1.5 standard errors.
+    monkeypatch.setattr("safeaug.jobs.choosing_text.DEFAULT_ENCODER", str(encoder))
+    monkeypatch.setattr("safeaug.jobs.choosing_text.baseline_scores", Mock(side_effect=[worse, scores]))
+    assert fit(LABELED.assign(label=np.linspace(0.5, 999, 45)), model="auto").result["choice"]["chosen"] == "tfidf"
 
 
 @pytest.mark.parametrize("method", ["xreg", "self_training", "uda", "uncertainty"])

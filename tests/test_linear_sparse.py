@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from scipy.linalg import orth
 from scipy.special import softmax
 from sentences import sentences
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.preprocessing import normalize
 
 from safeaug.linear import students
 from safeaug.linear.blending import Anchor
+from safeaug.linear.paths import RidgePath
 from safeaug.linear.problem import Problem
 from safeaug.linear.sparse import ExactAnchor, IterativeAnchor, iterative
 from safeaug.text.ngrams import Ngrams
@@ -103,10 +107,41 @@ def test_a_students_held_out_guess_owes_nothing_to_that_rows_target_or_copies():
 
 def test_the_kernels_features_give_its_formula_against_any_landmark():
     vectors = torch.randn(30, 8, generator=torch.Generator().manual_seed(0)) + 2
-    features, unit = Kernel.around(vectors[:20])(vectors).numpy(), (vectors / vectors.norm(dim=1)[:, None]).numpy()
-    centred = unit - unit[:20].mean(0)
-    centred /= np.linalg.norm(centred, axis=1)[:, None]
-    assert np.allclose(features @ features[:20].T, np.expm1(1.5 * centred @ centred[:20].T), atol=2e-3)
+    kernel, unit = Kernel.among(vectors[:20], 0), normalize(vectors.numpy())
+    centre, points = unit[:20].mean(0), kernel.landmarks.numpy()
+    along = points @ centre
+    inputs = centre + points * (np.sqrt(along**2 + 1 - centre @ centre) - along)[:, None]  # Of unit length.
+    products = kernel(vectors) @ kernel(torch.from_numpy(inputs)).T
+    assert np.allclose(products, np.expm1(1.5 * normalize(unit - centre) @ points.T), atol=5e-3)
+
+
+def test_text_landmarks_span_only_means_of_five_and_a_repeated_vector_counts_once():
+    vectors = torch.randn(40, 200, generator=torch.Generator().manual_seed(0)) + 1
+    kernel = Kernel.among(torch.cat([vectors, vectors[:1].repeat(9, 1)]), 0)
+    span = orth(kernel.landmarks.numpy().T, 1e-4)
+    own = normalize(normalize(vectors.numpy()) - kernel.centre.numpy())
+    assert span.shape[1] <= 8 and np.linalg.norm(own @ span, axis=1).max() < 0.75  # It is 1 for a vector in it.
+
+
+def test_unexplained_variance_acts_as_a_private_column_that_a_rows_copies_share():
+    X, y = np.split(np.random.default_rng(0).normal(size=(20, 6)), [5], axis=1)
+    each = sparse.eye_array(20, format="csr")
+    problems = Problem.of(X, y, unexplained=2.0), Problem.of(np.hstack([X, 2**0.5 * np.eye(20)]), y)
+    ours, theirs = (RidgePath(one.plus(one.copies(one.rows, each, 1.5))) for one in problems)
+    penalties = ours.penalties
+    assert np.allclose(ours.held_out(penalties), theirs.held_out(penalties - 2 * 2.5))
+
+
+def test_a_student_that_learns_nothing_gets_no_lead_from_being_scored_in_folds(monkeypatch):
+    def idle(problem, unlabeled, penalty):
+        folds = PredefinedSplit(students.in_folds(problem).groups)
+        return None, cross_val_predict(Ridge(penalty), problem.rows, problem.targets, cv=folds)
+
+    monkeypatch.setattr("safeaug.linear.blending.self_train", idle)
+    rows, labels = np.random.default_rng(0).normal(size=(40, 6)), np.arange(40) % 8
+    anchor = Anchor(Problem.of(rows, np.eye(8)[labels], classes=labels))
+    assert not np.allclose(idle(anchor.problem, None, anchor.alpha)[1], anchor.fit.held_out, atol=0.01)
+    assert np.allclose(anchor.self_trained(None, rows).held_out, anchor.fit.held_out)
 
 
 def test_hashed_tfidf_has_the_similarities_of_scikit_learns():

@@ -14,8 +14,8 @@ from safeaug.jobs.learning import Learning, default_encoder, parse_model, trial_
 from safeaug.jobs.probing import LABELS_SHARE, Probing
 from safeaug.learners.probe import Features, Probe
 from safeaug.learners.texts import Tfidf
-from safeaug.verdicts.exact import baseline_scores
-from safeaug.verdicts.intervals import HINT, compare
+from safeaug.verdicts.exact import baseline_scores, compared
+from safeaug.verdicts.intervals import HINT
 
 if TYPE_CHECKING:  # torch is slow to import, and TF-IDF does without it.
     from safeaug.learners.sentences import SentenceEncoder
@@ -86,7 +86,7 @@ def _weigh(job: Job, inputs: Inputs, encoder: Features, tfidf: Features) -> dict
     probes = Probe(encoder, few), Probe(tfidf, few if fair else _scaled(data, few, len(data) / affordable, seed))
     ours, theirs = (baseline_scores(probe) for probe in probes)
     # Few labels tell little, and the encoder is usually far ahead.
-    loses = compare(ours, theirs, few.groups).lean > HINT if fair else ours.loss.mean() > theirs.loss.mean()
+    loses = compared(few, ours, theirs).lean > HINT if fair else ours.loss.mean() > theirs.loss.mean()
     figures = {"encoder": trial_figures(encoder.name, ours), "tfidf": trial_figures(tfidf.name, theirs)}
     return {"chosen": "tfidf" if loses else "encoder", **figures}
 
@@ -106,7 +106,7 @@ def _encoder(job: Job, inputs: Inputs, model: "TextModel") -> "SentenceEncoder":
     embed = Embedding(model.body.to(find_device(job.device)), data.sample(32, seed).inputs[:64])
     affordable = max(_FEWEST_LANDMARKS, int(_LANDMARKS_SHARE * job.clock.left / embed.seconds_each))
     count = job.journal.decide("landmarks", lambda: min(affordable, MOST_LANDMARKS))
-    return SentenceEncoder(model, embed, data.sample(count, seed).inputs[:count])
+    return SentenceEncoder(model, embed, data.sample(count, seed).inputs[:count], seed)
 
 
 def _training(job: Job, inputs: Inputs, architecture: "Architecture") -> Learning:

@@ -29,7 +29,8 @@ class Chosen(NamedTuple):
 def blended(probe: Probe, extra: Extra | None, pool: Any, settings: Settings) -> Chosen:
     if extra is None:
         return Chosen(probe, probe.anchor.fit, None, "baseline", False)
-    method = settings.method if settings.method in (("auto",) if pool is None else ("auto", "xreg")) else "plain"
+    possible = ("auto",) if pool is None else ("auto", "xreg")
+    method = settings.method if settings.method in possible else "plain"
     methods = METHODS if method == "auto" else (method,)
     fit = probe.anchor.blend(extra, pool, methods=methods, penalty=cast(float | None, settings.unlabeled_weight))
     name = "xreg" if fit.shares.get("xreg", 0) >= _LEAST_SHARE else "plain"

@@ -23,6 +23,7 @@ class Columns:
     seconds_each: float = 0.0
     most_views: int = 8
     flexible: bool = False
+    unexplained: float = 0.0
 
     @property
     def width(self) -> int:

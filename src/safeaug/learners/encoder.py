@@ -18,7 +18,7 @@ from safeaug.train.pretrained import Frozen
 
 
 class Encoder:
-    most_views, flexible = 4, False
+    most_views, flexible, unexplained = 4, False, 0.0
 
     def __init__(self, architecture: Frozen, device: torch.device) -> None:
         self.architecture, self.name = architecture, architecture.name

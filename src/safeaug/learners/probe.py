@@ -47,6 +47,10 @@ class Features(Protocol):
     def flexible(self) -> bool:
         """See `Problem.flexible`."""
 
+    @property
+    def unexplained(self) -> float:
+        """See `Problem.unexplained`."""
+
     def __call__(self, inputs: np.ndarray) -> Any:
         """(n, d) float64 features, dense or sparse."""
 
@@ -83,14 +87,16 @@ class Probe:
             classes=classes,
             together=many,
             flexible=features.flexible,
+            unexplained=features.unexplained,
         )
         stopwatch = Clock(0)
         self.anchor = (IterativeAnchor if many else ExactAnchor if sparse.issparse(rows) else Anchor)(self._problem)
         self._anchor_seconds = stopwatch.used
         self._baseline = self._calibrate(self.anchor.fit)
         self.scored = data if len(self._problem.scored) == len(data) else data[self._problem.scored]
+        """The examples that fits give held-out predictions for."""
         self.importance = self._problem.importance
-        """The examples that fits give held-out predictions for, and their weights in a mean over all examples."""
+        """Their weights in a mean over all examples."""
 
     def copies_within(self, seconds: float) -> int:
         """How many extra rows one fit can take in that time. With large groups, its cost grows as their square."""

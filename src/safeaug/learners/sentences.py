@@ -22,14 +22,15 @@ MOST_LANDMARKS = 1300
 
 
 class SentenceEncoder:
-    """`embed` runs the body of `model`. The kernel's `landmarks` are labelled texts, whose labels it never sees."""
+    """`embed` runs the body of `model`. The kernel's landmarks lie among `texts`, whose labels it never sees."""
 
     most_views, flexible = 4, True
 
-    def __init__(self, model: TextModel, embed: Embedding, landmarks: np.ndarray) -> None:
+    def __init__(self, model: TextModel, embed: Embedding, texts: np.ndarray, seed: int) -> None:
         self.name, self._model, self._embed = f"kernel probe on {model.name}", model, embed
-        self._kernel = Kernel.around(torch.from_numpy(embed(landmarks)))
-        self.width = self._kernel.width
+        vectors = torch.from_numpy(embed(texts))
+        self._kernel = Kernel.among(vectors, seed)
+        self.width, self.unexplained = self._kernel.width, self._kernel.unexplained(vectors)
 
     @property
     def seconds_each(self) -> float:
@@ -52,8 +53,8 @@ class SentenceEncoder:
         body = tuned(
             self._model.body, Examples(data.inputs, data.labels), self._embed(data.inputs), epochs=epochs, seed=seed
         )
-        landmarks = data.sample(MOST_LANDMARKS, seed).inputs[:MOST_LANDMARKS]
-        return SentenceEncoder(replace(self._model, body=body), Embedding(body, landmarks[:2]), landmarks)
+        texts = data.sample(MOST_LANDMARKS, seed).inputs[:MOST_LANDMARKS]
+        return SentenceEncoder(replace(self._model, body=body), Embedding(body, texts[:2]), texts, seed)
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "text_probe", "encoder": self._model.describe(), "landmarks": len(self._kernel.landmarks)}

@@ -21,6 +21,7 @@ class Tfidf:
     most_views: int = 2
     most_copies: int = 1000
     flexible: bool = True
+    unexplained: float = 0.0
 
     @classmethod
     def of(cls, data: Dataset) -> "Tfidf":

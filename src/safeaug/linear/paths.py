@@ -48,7 +48,7 @@ class RidgePath:
         """Two to a decade, from well above the mean eigenvalue to below the smallest, as far as rounding allows."""
         smallest = max(self._squares.min(initial=self.scale) / 100, self._least)
         lowest = -3 if self.problem.flexible else min(np.ceil(2 * np.log10(smallest / self.scale)), -10)
-        return self.scale * 10 ** (np.arange(lowest, 7) / 2)
+        return self.problem.least_penalty + self.scale * 10 ** (np.arange(lowest, 7) / 2)
 
     def operator(self, penalty: float) -> np.ndarray:
         """The (d + 1, rows) matrix that turns targets, each times the root of its weight, into coefficients."""
@@ -60,13 +60,16 @@ class RidgePath:
         along = _gains(self._squares, penalties, shares) * (self._left.T @ targets)
         return self._coefficients(along, self._level.T @ targets)
 
-    def held_out(self, penalties: np.ndarray) -> np.ndarray:
-        """(penalties, scored rows, outputs): each row's prediction by the fit that left out its fold."""
+    def held_out(self, penalties: np.ndarray, regrouped: Problem | None = None) -> np.ndarray:
+        """(penalties, scored rows, outputs): each row's prediction by the fit that left out its fold.
+
+        `regrouped` is the same problem with other folds.
+        """
         basis, targets = np.hstack([self._left, self._level]), self._root * self.problem.targets
         penalties = np.maximum(penalties, self._least)
         kept = np.pad(self._squares / (self._squares + penalties[:, None]), ((0, 0), (0, 1)), constant_values=1)
         weights, out = basis.T @ targets, _Predictions(self.problem, len(penalties))
-        for rows, own in _chunks(self.problem, kept.size):
+        for rows, own in _chunks(regrouped or self.problem, kept.size):
             out.add(rows[:, :own], _residuals(basis[rows], kept, targets[rows], weights))
         return out.values
 

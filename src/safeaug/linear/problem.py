@@ -57,6 +57,8 @@ class Problem:
     flexible: bool = False
     """Whether nearly every row has a direction of its own, as a text has. Such a model fits a row at little cost to the
     others, so tiny ridge penalties change nothing, and it takes a large λ to restrain it."""
+    unexplained: float = 0.0
+    """Where the rows only approximate a kernel: the variance of each example's own that they leave out."""
 
     @classmethod
     def of(
@@ -70,6 +72,7 @@ class Problem:
         classes: np.ndarray | None = None,
         together: bool = False,
         flexible: bool = False,
+        unexplained: float = 0.0,
     ) -> Problem:
         """Standard rows alone. Past `MOST_SCORED` groups a fixed sample is scored, with enough of each of `classes`.
 
@@ -88,12 +91,20 @@ class Problem:
         importance = (sizes / np.maximum(quotas, 1))[strata[groups[scored]]]
         weights, sources = np.ones(count) if weights is None else weights, sparse.csr_array((0, count))
         importance /= importance.mean()
-        return cls(rows, targets, weights, groups, scored, importance, sources, intercept, classes, flexible)
+        return cls(
+            rows, targets, weights, groups, scored, importance, sources, intercept, classes, flexible, unexplained
+        )
 
     @property
     def standard(self) -> int:
         """The number of standard rows."""
         return len(self.groups)
+
+    @property
+    def least_penalty(self) -> float:
+        """To the exact kernel machine, what is `unexplained` acts as a ridge penalty. Copies share their source's."""
+        examples = self.standard + np.count_nonzero(abs(self.sources).sum(1) == 0)
+        return self.unexplained * self.weights.sum() / examples
 
     @property
     def scoring_weights(self) -> np.ndarray:

@@ -4,6 +4,7 @@ Sharpening is not linear, so there is no exact leave-one-out. The whole procedur
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -54,7 +55,6 @@ def self_train(
 
     The first teacher is ridge on `problem` at `penalty`.
     """
-    assert problem.classes is not None
     weights = np.append(problem.weights, np.full(unlabeled.shape[0], _POOL_WEIGHT))
     own = problem.rows[: problem.standard]
     spread = max(float((own * own).sum() / problem.standard - np.square(own.mean(0)).sum()), 1e-12)
@@ -68,14 +68,25 @@ def self_train(
             theta = student(np.vstack([problem.targets, _sharpened(predict(unlabeled, theta))]), without)
         return theta
 
-    # With one of each class in a fold, leaving it out tilts no guess away from the held-out class.
-    scored, count = problem.scored, folds or int(np.clip(len(problem.scored) // problem.targets.shape[1], *_FOLDS))
-    fold_of = assign_folds(Dataset(scored, problem.classes[scored], (), problem.groups[scored]), count, seed=0)
+    scored, fold_of = problem.scored, in_folds(problem, folds).groups[problem.scored]
     held_out = np.empty((len(scored), problem.targets.shape[1]))
     for fold in np.unique(fold_of):
         rows = scored[fold_of == fold]
         held_out[fold_of == fold] = predict(problem.rows[rows], taught(problem.with_copies(rows)))
     return taught(scored[:0]), held_out
+
+
+def in_folds(problem: Problem, count: int | None = None) -> Problem:
+    """`problem`, with its scored groups joined into a few folds.
+
+    With one of each class in a fold, leaving it out tilts no guess away from the held-out class.
+    """
+    assert problem.classes is not None
+    scored, groups = problem.scored, problem.groups.copy()
+    count = count or int(np.clip(len(scored) // problem.targets.shape[1], *_FOLDS))
+    folds = assign_folds(Dataset(scored, problem.classes[scored], (), groups[scored]), count, seed=0)
+    groups[scored] = groups.max() + 1 + folds
+    return replace(problem, groups=groups)
 
 
 def _sharpened(outputs: np.ndarray) -> np.ndarray:

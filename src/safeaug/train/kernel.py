@@ -1,7 +1,10 @@
 """Features under which a linear model is a kernel machine on an encoder's vectors."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from safeaug.linear.landmarks import cells
 
 _STEEPNESS = 1.5
 _JITTER = 1e-4
@@ -25,12 +28,20 @@ class Kernel(nn.Module):
             self.register_buffer(name, torch.zeros(shape))
 
     @classmethod
-    def around(cls, vectors: Tensor) -> "Kernel":
-        """With `vectors` as the landmarks."""
-        kernel = cls(*vectors.shape).to(vectors.device)
+    def among(cls, vectors: Tensor, seed: int) -> "Kernel":
+        """With as many landmarks as there are different `vectors`, but none of those: they can be turned back to text.
+
+        Each is the mean of a cell of five or more, plus a random blend of all such means. Noise in any other direction
+        would be wasted, since in so many dimensions no vector lies that way.
+        """
+        vectors = vectors.unique(dim=0)
+        kernel = cls(*vectors.shape)
         kernel.centre = nn.functional.normalize(vectors).mean(0)
-        kernel.landmarks = kernel._directions(vectors)
-        eye = torch.eye(len(vectors), dtype=torch.float64, device=vectors.device)
+        means = np.array([cell.mean(0) for cell in cells(kernel._directions(vectors).double().numpy())])
+        own = np.eye(len(means))[np.arange(len(vectors)) % len(means)]
+        blends = np.random.default_rng(seed).normal(own, len(means) ** -0.5)
+        kernel.landmarks = nn.functional.normalize(torch.from_numpy(blends @ means)).float()
+        eye = torch.eye(len(vectors), dtype=torch.float64)
         factor = torch.linalg.cholesky(_curved(kernel.landmarks.double(), kernel.landmarks.double()) + _JITTER * eye)
         kernel.whitening = torch.linalg.solve_triangular(factor, eye, upper=False).T.float()
         return kernel
@@ -39,6 +50,15 @@ class Kernel(nn.Module):
         with torch.autocast(vectors.device.type, enabled=False):
             directions = self._directions(vectors.float())
             return torch.cat([_STEEPNESS**0.5 * directions, _curved(directions, self.landmarks) @ self.whitening], 1)
+
+    def unexplained(self, vectors: Tensor) -> float:
+        """The variance that the landmarks miss in each of `vectors`, as far as it is that vector's own.
+
+        Where landmarks catch more, the rest was found to be shared more, so it counts by the share that is missed.
+        """
+        whole = float(np.expm1(_STEEPNESS)) - _STEEPNESS
+        caught = self(vectors)[:, len(self.centre) :].square().sum(1).mean().item()
+        return (whole - caught) ** 2 / whole
 
     def _directions(self, vectors: Tensor) -> Tensor:
         return nn.functional.normalize(nn.functional.normalize(vectors) - self.centre, eps=1e-6)

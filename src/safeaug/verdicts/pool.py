@@ -14,6 +14,8 @@ from scipy import sparse
 from scipy.special import betaincinv
 from scipy.stats import hypergeom
 
+from safeaug.core.stream import sample_rows
+
 _MOST_LABELS, MOST_ROWS = 2000, 4000  # Samples of these sizes settle both questions.
 _RISK = 0.01  # For each of the two tests, of a false alarm.
 _NEIGHBOURS = 3
@@ -54,7 +56,7 @@ class PoolCheck:
         """The check on samples, so that its cost does not grow with either side."""
         rng, fewer = np.random.default_rng(0), 4 if sparse.issparse(held.features) else 1  # Sparse products are slow.
         own = rng.permutation(np.unique(groups, return_index=True)[1])[: _MOST_LABELS // fewer]
-        rows = np.sort(rng.choice(len(pool.chances), min(len(pool.chances), MOST_ROWS // fewer), replace=False))
+        rows = sample_rows(len(pool.chances), MOST_ROWS // fewer, rng)
         return cls(held.take(own), labels[own], pool.take(rows), keep_all)
 
     @property
