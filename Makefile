@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu
+.PHONY: demo test lint bench gpu picture
 
 demo: .venv/installed
 	$(BIN)/safeaug demo
@@ -24,6 +24,9 @@ gpu: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/pytest -m gpu
 	$(BIN)/python benchmarks/gpu.py
+
+picture: .venv/installed
+	$(BIN)/python docs/figures/report.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -214,7 +214,7 @@ def test_a_sample_keeps_groups_whole_and_classes_in_proportion():
         ("fit data.csv --unlabeled narrow.csv", "lack the columns"),
         ("fit data.csv --extra plain.csv", "use --target"),
         ("augment data.csv --policy trivial --out data.csv", "exists already"),
-        ("augment data.csv --policy trivial --out more", "a .csv"),
+        ("augment data.csv --policy trivial --out more", "one of .csv"),
         ("preview data.csv --policy trivial --out p.png", ".txt"),
     ],
 )

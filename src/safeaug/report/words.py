@@ -84,6 +84,8 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         f"{kind} error is {ours}{f', against {theirs} for the plain baseline' * (result['shipped'] != 'baseline')}.",
         f"The shipped model, a {result['model']['name']},".replace("a your", "your")
         + f" learned from {'all ' * (labels == result['data']['labeled'])}{labels:,} labels, with {_recipe(result)}.",
+        "The baseline is the same model with no augmentation and no other data"
+        + (", and its encoder frozen." if result["shipped"] == "tuning" else "."),
     ]
     if "robust" in figures:
         attacked, undefended = percent(figures["robust_error"]), percent(figures["baseline_robust_error"])
@@ -91,7 +93,9 @@ def conclusion(result: dict[str, Any]) -> list[str]:
         sentences.append(_about_attack(figures))
     if "standard_model_error" in estimate:
         ours, theirs = percent(estimate["error"]), percent(estimate["standard_model_error"])
-        sentences.append(f"Its held-out error is {ours}, against {theirs} before it trained against the attack.")
+        sentences.append(
+            f"The shipped model's held-out error is {ours}, against {theirs} before it trained against the attack."
+        )
     if result["check"]:
         sentences.append(_about_check(result))
     if not training.get("baseline_converged", True):
@@ -144,8 +148,8 @@ def _about_check(result: dict[str, Any]) -> str:
     if check["verdict"] == "hurts":
         return f"What you named did harm on {labels} ({change}); it is kept because you asked for it."
     if check["verdict"] == "helps":
-        return f"It beat the baseline on {labels} ({change})."
-    return f"The {labels} cannot tell it from the baseline ({change})."
+        return f"The shipped model beat the baseline on {labels} ({change})."
+    return f"On {labels}, neither the model nor the baseline is clearly better ({change})."
 
 
 def _change(figures: dict[str, Any], result: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|-+|\+", re.IGNORECASE)
+PLAIN = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf)|-+|\+", re.IGNORECASE)
 """Numbers and bare signs, which are harmless."""
 _FORMULA = re.compile(r"'*\s*[-=+@]")
 

@@ -16,7 +16,7 @@ from safeaug.table.labels import CODE, class_order, doubts
 from safeaug.table.roles import TASKS
 
 MAX_NUMBERED_CLASSES = 20
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
