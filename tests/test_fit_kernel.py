@@ -111,6 +111,18 @@ def test_a_table_gains_from_a_pool_that_matches():
     assert (result["pool"]["unlike_share"], result["pool"]["skewed"]) == (0, False)
 
 
+@pytest.mark.parametrize("weights", [(1e3, 0.2), (0.2, 1e3)])
+def test_of_a_tables_two_students_the_one_that_drowns_the_labels_does_not_ship(weights, monkeypatch):
+    X, y = load_digits(return_X_y=True)
+    models = []
+    for tried in (weights, [0.2]):
+        monkeypatch.setattr("safeaug.jobs.shipping._TABLE_WEIGHTS", tried)
+        models.append(
+            safeaug.fit((X[:300:5], y[:300:5]), unlabeled=X[1:300:2], method="self_training", ops="gain:0").model
+        )
+    assert np.array_equal(*models)
+
+
 def test_a_pool_from_elsewhere_changes_nothing_unless_a_method_is_named():
     X, y = make_blobs(400, n_features=5, cluster_std=4, random_state=0)
     options = {"data": (X[:100], y[:100]), "ops": "gain"}

@@ -180,6 +180,11 @@ def test_a_number_is_predicted_from_text(way, encoder):
     assert np.corrcoef(run.predict(LABELED), with_count(LABELED).label)[0, 1] > 0.8
 
 
+def test_fine_tuning_refuses_a_number_before_it_fetches_a_model():
+    with pytest.raises(InputError, match="a network only classifies"):
+        fit(LABELED.assign(label=np.linspace(0.5, 999, 45)), model="finetune:./missing")
+
+
 def test_the_unit_of_a_number_has_no_say_in_the_choice_of_model(encoder, monkeypatch):
     scores = Scores(*np.full((2, 45), 1e6))
     worse = Scores(*scores.loss + 1e5 * (0.25 + np.resize([-1, 0, 1], (2, 45)) * 1.35))  # By 1.5 standard errors.

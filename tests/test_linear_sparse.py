@@ -133,7 +133,7 @@ def test_unexplained_variance_acts_as_a_private_column_that_a_rows_copies_share(
 
 
 def test_a_student_that_learns_nothing_gets_no_lead_from_being_scored_in_folds(monkeypatch):
-    def idle(problem, unlabeled, penalty):
+    def idle(problem, unlabeled, penalty, weight=None):
         folds = PredefinedSplit(students.in_folds(problem).groups)
         return None, cross_val_predict(Ridge(penalty), problem.rows, problem.targets, cv=folds)
 

@@ -18,8 +18,9 @@ from safeaug.verdicts.exact import baseline_scores, compared
 from safeaug.verdicts.intervals import HINT
 
 if TYPE_CHECKING:  # torch is slow to import, and TF-IDF does without it.
+    from torch import nn
+
     from safeaug.learners.sentences import SentenceEncoder
-    from safeaug.train.models import Architecture
     from safeaug.train.sentences import TextModel
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
@@ -35,16 +36,14 @@ def choose_for_texts(job: Job) -> tuple[Learning, dict[str, Any] | None]:
         raise InputError(f"{option} is for images, and these are texts; leave it out")
     inputs = job.read_rest(reading.read_texts(job.modality, job.found, settings.task, job.notes))
     if not isinstance(settings.model, str | PathLike):
-        from safeaug.train.models import Custom
-
-        return _training(job, inputs, Custom(settings.model)), None
+        return _training(job, inputs, settings.model), None
     way, name = parse_model(str(settings.model))
     if way == "small":
         return Probing(job, inputs, Tfidf.of(inputs.labeled.data)), None
     from safeaug.train.sentences import TextModel
 
     if way == "finetune" or (way == "auto" and settings.needs_network and settings.method != "self_training"):
-        return _training(job, inputs, TextModel.fetch(name or DEFAULT_ENCODER)), None
+        return _training(job, inputs, name or DEFAULT_ENCODER), None
     if way == "auto" and not name:
         return _auto(job, inputs)
     encoder = _encoder(job, inputs, TextModel.fetch(name or DEFAULT_ENCODER))
@@ -109,15 +108,17 @@ def _encoder(job: Job, inputs: Inputs, model: "TextModel") -> "SentenceEncoder":
     return SentenceEncoder(model, embed, data.sample(count, seed).inputs[:count], seed)
 
 
-def _training(job: Job, inputs: Inputs, architecture: "Architecture") -> Learning:
+def _training(job: Job, inputs: Inputs, model: "str | nn.Module") -> Learning:
     from safeaug.jobs.training import Training
     from safeaug.learners.network import Network
     from safeaug.train.hardware import find_device
+    from safeaug.train.models import Architecture, Custom
     from safeaug.train.sentences import TextModel
 
     data = inputs.labeled.data
     if not data.classes:
         raise InputError("a network only classifies, and the target is a number; use --model linear or small")
+    architecture: Architecture = TextModel.fetch(model) if isinstance(model, str) else Custom(model)
     if isinstance(architecture, TextModel):
         _note_length(job, architecture, data)
     return Training(job, inputs, Network(architecture, 0, len(data.classes), find_device(job.device)))

@@ -10,10 +10,12 @@ from safeaug.jobs.settings import Settings
 from safeaug.learners.probe import Probe
 from safeaug.linear.blending import METHODS, Fit
 from safeaug.linear.problem import Extra
+from safeaug.linear.students import POOL_WEIGHT
 from safeaug.verdicts import exact
 from safeaug.verdicts.intervals import HINT
 
 _LEAST_SHARE = 0.02  # If the extra rows' fits get less weight than this, they are dropped.
+_TABLE_WEIGHTS = POOL_WEIGHT, POOL_WEIGHT / 4
 
 
 class Chosen(NamedTuple):
@@ -47,17 +49,19 @@ def self_trained(probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, jo
 
     The student takes the `extra` rows as far as `rival` does plainly. Alone it gains no more than the mean does, and
     loses three times as much to a skewed pool. Classes form clusters among an encoder's features, so there the mean
-    gets the benefit of the doubt. Among sparse counts or a table's columns they often do not.
+    gets the benefit of the doubt. Among sparse counts or a table's columns they often do not, and a heavy pool
+    draws a table's student astray, so a lighter one competes.
     """
     examples = f"unlabeled {job.modality.noun}"
     job.announce(f"Self-training on the {examples}")
     share = rival.fit.shares.get("plain", 0)
     extra = extra._replace(weights=share * extra.weights) if extra and share >= _LEAST_SHARE else None
-    ours, theirs = probe.anchor.self_trained(extra, pool), rival.fit
-    shares = {name: share / 2 for name, share in (theirs.shares | ours.shares).items()}
-    mean = Fit((ours.theta + theirs.theta) / 2, (ours.held_out + theirs.held_out) / 2, shares)
-    limit = -HINT if sparse.issparse(pool) or job.modality.name == "table" else HINT
-    if job.settings.method == "auto" and exact.against(probe, mean, theirs).lean > limit:
+    table = job.modality.name == "table"
+    students = (probe.anchor.self_trained(extra, pool, one) for one in (_TABLE_WEIGHTS if table else [POOL_WEIGHT]))
+    means = (_mean(rival.fit, student) for student in students)
+    mean = min(means, key=lambda one: exact.against(probe, one, rival.fit).change.value)
+    limit = -HINT if table or sparse.issparse(pool) else HINT
+    if job.settings.method == "auto" and exact.against(probe, mean, rival.fit).lean > limit:
         job.notes.append(f"Self-training on the {examples} did not do better on held-out labels, so it was dropped.")
         return rival
     name = f"{rival.name}+self_training" if rival.augmented else "self_training"
@@ -66,6 +70,11 @@ def self_trained(probe: Probe, rival: Chosen, extra: Extra | None, pool: Any, jo
 
 def checked(probe: Probe, fit: Fit, name: str) -> dict[str, Any]:
     return {"candidate": name, **_changes(probe, fit)}
+
+
+def _mean(first: Fit, second: Fit) -> Fit:
+    shares = {name: share / 2 for name, share in (first.shares | second.shares).items()}
+    return Fit((first.theta + second.theta) / 2, (first.held_out + second.held_out) / 2, shares)
 
 
 def _changes(probe: Probe, fit: Fit) -> dict[str, Any]:

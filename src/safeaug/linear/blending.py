@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from safeaug.linear.paths import AnchoredPath, RidgePath, predict
 from safeaug.linear.problem import MOST_SCORED, Extra, Problem
-from safeaug.linear.students import in_folds, self_train
+from safeaug.linear.students import POOL_WEIGHT, in_folds, self_train
 
 METHODS = ("baseline", "plain", "xreg")
 PENALTIES, FLEXIBLE_PENALTIES = np.logspace(-2, 0, 5), np.logspace(-1, 2, 7)
@@ -72,14 +72,14 @@ class Anchor:
         shares = {name: float(weights[np.equal(names, name)].sum()) for name in names}
         return Fit(np.tensordot(weights, [fit.theta for fit in fits], 1), mean, shares)
 
-    def self_trained(self, extra: Extra | None, unlabeled: np.ndarray) -> Fit:
+    def self_trained(self, extra: Extra | None, unlabeled: np.ndarray, weight: float = POOL_WEIGHT) -> Fit:
         """A student of ridge on the standard and `extra` rows; see `students.self_train`.
 
         Leaving out one label thins its class alone, and the student's folds thin all alike, which would flatter it
         beside every other fit. So its held-out predictions get the difference that this makes to the baseline's.
         """
         problem = self.problem if extra is None else self.problem.plus(extra)
-        theta, held_out = self_train(problem, unlabeled, self.alpha)
+        theta, held_out = self_train(problem, unlabeled, self.alpha, weight)
         handicap = self.fit.held_out - self._path.held_out(np.array([self.alpha]), in_folds(self.problem))[0]
         return Fit(theta, held_out + handicap, {"self_training": 1.0})
 

@@ -151,7 +151,7 @@ def _prepare(
     space = Space(rows, np.ones((len(rows), 1)), norm, intercept)
     added = space.rows(checks.matrix("the extra rows", extra, space.columns, empty=True))
     truth = None if theta is None else space.coordinates(checks.outputs("theta", theta, space.size))
-    return space, space.rows(rows), added, space.test_root(covariance, unlabeled), truth
+    return space, space.rows(rows), added, space.test_moment(covariance, unlabeled).root(), truth
 
 
 def _square(array: np.ndarray) -> float:

@@ -78,10 +78,6 @@ class Space:
             return Moment(unlabeled, 1 / sum(map(len, parts)))
         return Moment.streamed("X_unlabeled", parts, self.size)
 
-    def test_root(self, covariance: Any, unlabeled: Any) -> np.ndarray:
-        """L, with no more rows than columns, such that L'L is `test_moment`."""
-        return self.test_moment(covariance, unlabeled).root()
-
     def _whitened(self, rows: np.ndarray) -> np.ndarray:
         return rows if self._triangle is None else solve_triangular(self._triangle, rows.T, trans="T").T
 

@@ -14,7 +14,7 @@ from scipy.linalg import lapack, solve_triangular
 from safeaug.linear.blending import FLEXIBLE_PENALTIES, Anchor, Fit
 from safeaug.linear.paths import predict
 from safeaug.linear.problem import Extra, Problem, stacked
-from safeaug.linear.students import Solve, self_train
+from safeaug.linear.students import POOL_WEIGHT, Solve, self_train
 
 MOST_EXACT = 2000
 _MOST_UNLABELED = 1500
@@ -23,7 +23,7 @@ _TOLERANCE, _MOST_ITERATIONS = 1e-2, 200
 _PENALTIES = FLEXIBLE_PENALTIES[2::2]
 
 
-class Span:
+class _Basis:
     """The `coordinates` of each of `parts` in an orthonormal basis of all their rows, by pivoted Cholesky."""
 
     def __init__(self, *parts: Any) -> None:
@@ -44,9 +44,9 @@ class Span:
 
 class ExactAnchor(Anchor):
     def __init__(self, problem: Problem) -> None:
-        span = Span(problem.rows)
-        dense = Anchor(replace(problem, rows=span.coordinates[0]))
-        self.problem, self.fit, self.alpha = problem, span.expand(dense.fit), dense.alpha
+        basis = _Basis(problem.rows)
+        dense = Anchor(replace(problem, rows=basis.coordinates[0]))
+        self.problem, self.fit, self.alpha = problem, basis.expand(dense.fit), dense.alpha
 
     def plain(self, extra: Extra) -> Fit:
         return self._in_span(extra, None, lambda anchor, more, _: anchor.plain(more))
@@ -54,16 +54,16 @@ class ExactAnchor(Anchor):
     def blend(self, extra: Extra, unlabeled: Any, **options: Any) -> Fit:
         return self._in_span(extra, unlabeled, lambda anchor, *rows: anchor.blend(*rows, **options))
 
-    def self_trained(self, extra: Extra | None, unlabeled: Any) -> Fit:
-        return self._in_span(extra, unlabeled, Anchor.self_trained)
+    def self_trained(self, extra: Extra | None, unlabeled: Any, weight: float = POOL_WEIGHT) -> Fit:
+        return self._in_span(extra, unlabeled, lambda anchor, *rows: anchor.self_trained(*rows, weight))
 
     def _in_span(self, extra: Extra | None, unlabeled: Any, fit: Callable[..., Fit]) -> Fit:
         nothing = self.problem.rows[:0]
         pool = nothing if unlabeled is None else _thinned(unlabeled)
-        span = Span(self.problem.rows, nothing if extra is None else extra.rows, pool)
-        own, more, pool = span.coordinates
+        basis = _Basis(self.problem.rows, nothing if extra is None else extra.rows, pool)
+        own, more, pool = basis.coordinates
         anchor = Anchor(replace(self.problem, rows=own))
-        return span.expand(fit(anchor, extra and extra._replace(rows=more), pool if len(pool) else None))
+        return basis.expand(fit(anchor, extra and extra._replace(rows=more), pool if len(pool) else None))
 
 
 class IterativeAnchor(Anchor):
@@ -82,9 +82,11 @@ class IterativeAnchor(Anchor):
     def plain(self, extra: Extra) -> Fit:
         return self._fit(self._solved(self.problem.plus(extra)), "plain")
 
-    def self_trained(self, extra: Extra | None, unlabeled: Any) -> Fit:
+    def self_trained(self, extra: Extra | None, unlabeled: Any, weight: float = POOL_WEIGHT) -> Fit:
         problem = self.problem if extra is None else self.problem.plus(extra)
-        return Fit(*self_train(problem, unlabeled, self.alpha, solver=iterative, folds=1), {"self_training": 1.0})
+        return Fit(
+            *self_train(problem, unlabeled, self.alpha, weight, solver=iterative, folds=1), {"self_training": 1.0}
+        )
 
     def _anchored(self, extra: Extra, unlabeled: Any, penalty: float | None, shrinkage: float | None) -> list[Fit]:
         """Ridge on what the anchor misses, with each unlabeled row as one that it misses by nothing."""

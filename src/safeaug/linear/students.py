@@ -17,9 +17,9 @@ from safeaug.linear.problem import Problem, stacked
 Solve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From targets, and the rows to do without, to ridge coefficients."""
 
+POOL_WEIGHT = 0.2  # Of a labelled row's. With more, a small pool's wrong guesses drown the labels.
 _ROUNDS = 3
 _SHARPNESS = 6  # The gap in logits between the two likeliest classes of the median unlabeled row.
-_POOL_WEIGHT = 0.2  # Of a labelled row's. With more, a small pool's wrong guesses drown the labels.
 _STUDENT_PENALTY = 0.3  # Of a row's mean squared distance from the centre.
 _FOLDS = 5, 20
 
@@ -47,15 +47,16 @@ def self_train(
     problem: Problem,
     unlabeled: np.ndarray,
     penalty: float,
+    weight: float = POOL_WEIGHT,
     *,
     solver: Callable[[np.ndarray, np.ndarray, float], Solve] = direct,
     folds: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The last student's coefficients, and its held-out predictions for the scored rows.
 
-    The first teacher is ridge on `problem` at `penalty`.
+    The first teacher is ridge on `problem` at `penalty`. Each unlabeled row has that `weight`.
     """
-    weights = np.append(problem.weights, np.full(unlabeled.shape[0], _POOL_WEIGHT))
+    weights = np.append(problem.weights, np.full(unlabeled.shape[0], weight))
     own = problem.rows[: problem.standard]
     spread = max(float((own * own).sum() / problem.standard - np.square(own.mean(0)).sum()), 1e-12)
     # A heavy penalty leaves little but the intercept, and every guess would go to the commonest class.

@@ -3,7 +3,8 @@
 import copy
 import json
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,15 +36,12 @@ class Pretrained:
     @classmethod
     def fetch(cls, name: str) -> "Pretrained":
         """Load the weights once, from the folder `name` or through the hub's cache."""
-        try:
-            with torch.random.fork_rng([]):
-                return cls(name, *_load(name))
-        except Exception as error:  # timm, transformers, the hub client and the network each have their own kinds.
-            raise InputError(
-                f"cannot load the model {name!r}: {(str(error).strip() or repr(error)).splitlines()[0]}\n"
-                "Give 'small'; a name from timm or the Hugging Face hub, such as resnet18 or facebook/dinov2-small "
-                "(downloaded on first use); or a folder with an image model's config.json and model.safetensors."
-            ) from error
+        with fetching(
+            name,
+            "Give 'small'; a name from timm or the Hugging Face hub, such as resnet18 or facebook/dinov2-small "
+            "(downloaded on first use); or a folder with an image model's config.json and model.safetensors.",
+        ):
+            return cls(name, *_load(name))
 
     @classmethod
     def empty(cls, stored: dict[str, Any]) -> "Pretrained":
@@ -134,6 +132,17 @@ class _InBatches(nn.Module):
         with autocast(images.device):
             parts = images.split(self._cpu_batch * (1 if images.is_cpu else 16))
             return torch.cat([self.encoder(part) for part in parts]).float()
+
+
+@contextmanager
+def fetching(name: str, advice: str) -> Iterator[None]:
+    """Loading a model in here leaves torch's random state alone, and any failure is bad input."""
+    try:
+        with torch.random.fork_rng([]):
+            yield
+    except Exception as error:  # timm, transformers, the hub client and the network each have their own kinds.
+        cause = (str(error).strip() or repr(error)).splitlines()[0]
+        raise InputError(f"cannot load the model {name!r}: {cause}\n{advice}") from error
 
 
 def _load(name: str) -> tuple[Any, dict[str, Any]]:

@@ -19,9 +19,9 @@ from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
 from safeaug import hub
-from safeaug.core.errors import InputError
 from safeaug.train.hardware import autocast, device_of, upload
 from safeaug.train.kernel import Kernel
+from safeaug.train.pretrained import fetching
 from safeaug.train.published import empty_model, keep_published_names, stored_config
 
 MAX_TOKENS = 256
@@ -43,15 +43,12 @@ class TextModel:
     @classmethod
     def fetch(cls, name: str) -> "TextModel":
         """Load the weights once, from the folder `name` or through the hub's cache."""
-        try:
-            with torch.random.fork_rng([]):
-                return cls(name, _load(name))
-        except Exception as error:  # transformers, the hub client and the network each have their own kinds.
-            raise InputError(
-                f"cannot load the model {name!r}: {(str(error).strip() or repr(error)).splitlines()[0]}\n"
-                "Give 'small'; a name from the Hugging Face hub, such as intfloat/e5-small-v2 (downloaded on first "
-                "use); or a folder with a text encoder's config.json, tokenizer.json and model.safetensors."
-            ) from error
+        with fetching(
+            name,
+            "Give 'small'; a name from the Hugging Face hub, such as intfloat/e5-small-v2 (downloaded on first use); "
+            "or a folder with a text encoder's config.json, tokenizer.json and model.safetensors.",
+        ):
+            return cls(name, _load(name))
 
     @classmethod
     def empty(cls, stored: dict[str, Any]) -> "TextModel":
