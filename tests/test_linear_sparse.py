@@ -15,7 +15,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import normalize
 
 from safeaug.linear import students
-from safeaug.linear.blending import Anchor
+from safeaug.linear.blending import PENALTIES, Anchor
 from safeaug.linear.paths import RidgePath
 from safeaug.linear.problem import Problem
 from safeaug.linear.sparse import ExactAnchor, IterativeAnchor, iterative
@@ -130,6 +130,22 @@ def test_unexplained_variance_acts_as_a_private_column_that_a_rows_copies_share(
     ours, theirs = (RidgePath(one.plus(one.copies(one.rows, each, 1.5))) for one in problems)
     penalties = ours.penalties
     assert np.allclose(ours.held_out(penalties), theirs.held_out(penalties - 2 * 2.5))
+
+
+def test_unexplained_variance_restrains_x_regularization_as_those_columns_would():
+    X, y = np.split(np.random.default_rng(0).normal(size=(120, 6)), [5], axis=1)
+    own, pool, each = X[:20], X[20:], sparse.eye_array(20, format="csr")
+    problems = Problem.of(own, y[:20], unexplained=2.0), Problem.of(np.hstack([own, 2**0.5 * np.eye(20)]), y[:20])
+    extra = problems[0].copies(own, each, 1.0)
+    ours = Anchor(problems[0], 3.0)._anchored(extra, pool, None, 0.05)[0].theta
+    start = Anchor(problems[0], 3.0).fit.theta
+    wide = np.column_stack([problems[1].rows, np.ones(20)])
+    unlabeled = np.column_stack([pool, np.zeros((100, 20)), np.ones(100)])
+    metric = unlabeled.T @ unlabeled / 100 + np.diag([0.05] * 25 + [0])
+    move = np.linalg.solve(
+        wide.T @ wide / 20 + PENALTIES[0] * metric, wide.T @ (y[:20] - own @ start[:5] - start[5]) / 20
+    )
+    assert np.allclose(ours - start, move[[0, 1, 2, 3, 4, 25]])
 
 
 def test_a_student_that_learns_nothing_gets_no_lead_from_being_scored_in_folds(monkeypatch):

@@ -88,7 +88,9 @@ class Anchor:
     ) -> list[Fit]:
         path = AnchoredPath(self.problem.plus(extra), self._path, self.alpha, unlabeled, shrinkage)
         usual = FLEXIBLE_PENALTIES if self.problem.flexible else PENALTIES
-        penalties = usual if penalty is None else np.array([penalty])
+        # What is unexplained lies outside the pool's moment, so only the shrinkage would keep it from absorbing misses.
+        least = path.problem.least_penalty / path.shrinkage / path.problem.weights.sum()
+        penalties = least + usual if penalty is None else np.array([penalty])
         return list(map(Fit, map(path.fit, penalties), path.held_out(penalties), [{"xreg": 1.0}] * len(penalties)))
 
     def _move(self, fit: Fit, unlabeled: np.ndarray | None) -> float:
