@@ -28,6 +28,7 @@ SETS = ("cifar10", "mnist.npz", "fashion-mnist", "digits")
 OPS = ("hflip:1", "crop:0.35", "rotate:0.1", "vflip:1", "cutout:0.4", "brightness:0.4", "rotate:1", "invert:1")
 PLACEBO = "noise:0.016"
 LABELS, STEPS, SEEDS, SCORED = 1000, 1200, 3, 10_000
+AUDITED = (1, 2)  # The audit was tuned on draw 0.
 
 
 def split(root, data, seed):
@@ -58,7 +59,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see subsets.py")
     parser.add_argument("--sets", nargs="*", choices=SETS, default=SETS)
-    parser.add_argument("--audits", type=int, default=SEEDS, help="how many draws of each set to audit")
     options = parser.parse_args()
     truths, audits = (Results(name, "safeaug", "torch") for name in ("truth", "truth_audits"))
 
@@ -81,7 +81,7 @@ def main():
         for data in options.sets
     }
     found = {data: [] for data in options.sets}
-    for seed, data in product(range(options.audits), options.sets):
+    for seed, data in product(AUDITED, options.sets):
         found[data].append(audits.cell({"data": data, "seed": seed, "budget": "3m"}, measure_audit))
     for data in options.sets:
         first = list(zip(found[data][0]["verdicts"], true[data], strict=False))

@@ -37,6 +37,9 @@ def objective_of(method):
     if method == "fixmatch":
         objective = train.fixmatch(plain, policy, IMAGES, batch_size=8)
         return objective, lambda: objective.terms[-1].stages[0].accepted.tolist()
+    if method == "mentor":
+        mentor = train.Mentor(Network(Small(4), 1, 2, torch.device("cpu")).new(1), IMAGES, period=5, count=20)
+        return train.self_training(examples, policy, mentor, batch_size=8), lambda: mentor.examples.targets.tolist()
     if method == "uncertainty":
         usage = train.Usage()
         return train.uncertainty_sampling(plain, usage=usage), usage.summary
@@ -70,7 +73,7 @@ def trained(journal, stop, method="n_fgsm", architecture=None, pace=None):
     return {name: one.tolist() for name, one in phase.model.state_dict().items()}, phase.steps, told()
 
 
-@pytest.mark.parametrize("method", ["fixmatch", "uncertainty", "adversary", "n_fgsm"])
+@pytest.mark.parametrize("method", ["fixmatch", "mentor", "uncertainty", "adversary", "n_fgsm"])
 def test_a_stopped_training_ends_as_an_unbroken_one_and_is_then_not_done_again(tmp_path, now, method):
     unbroken, path = trained(Journal(), Stop(0), method), tmp_path / "checkpoint"
     for stop in (Stop(4), Stop(10)):

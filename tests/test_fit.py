@@ -227,11 +227,9 @@ def test_a_baseline_that_ships_unfinished_gets_the_candidates_time(fit, monkeypa
     assert (result["shipped"], result["training"]["steps"]["baseline, longer"]) == ("baseline", 100)
 
 
-def test_students_teach_each_other_in_rounds_that_repeat(fit, digits, monkeypatch):
-    monkeypatch.setattr("safeaug.jobs.procedure._ROUND_STEPS", 50)
+def test_a_student_and_its_mentor_repeat(fit, digits):
     options = {"unlabeled": digits[0][300:900], "policy": "translate:0.1", "method": "self_training"}
     run = fit(**options)
-    rounds = [name for name in run.result["training"]["steps"] if "round" in name and "baseline" not in name]
-    assert rounds == [f"{name}, round {number}" for name in ("self_training", "all labels") for number in (1, 2)]
+    assert sum(run.result["training"]["pseudo_labels"]) == pytest.approx(0.85 * 10 * 64 / 2, abs=10)
     again = fit(**options, repeat=run.path, name="again")
     assert np.array_equal(again.predict_proba(digits[0][:50]), run.predict_proba(digits[0][:50]))

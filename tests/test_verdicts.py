@@ -103,12 +103,10 @@ def test_policy_drops_what_hurts_and_takes_no_chances_on_bold_ops():
     verdicts += [Verdict(trial, "not_tested") for trial in trials("noise,contrast")]
     policy = choose_policy(verdicts, Policy())
     assert [[step.op for steps in stage.choices for step in steps] for stage in policy.stages] == [
-        ["vflip", "scale"],
-        ["scale", "contrast", "hue"],
+        ["vflip", "scale", "scale", "contrast", "hue"]
     ]
-    assert policy.stages[0].weights == (0.2, 0.6, 0.2)
-    untouched = [choose_policy(verdicts, Policy(), epochs).stages[1].weights[0] for epochs in (1000, 25)]
-    assert untouched == [12 - 3, 48 - 3]
+    assert policy.stages[0].weights == (0.45, 0.3, 0.1, 0.05, 0.05, 0.05)
+    assert choose_policy(verdicts, Policy(), epochs=25).stages[0].weights[1:] == (0.3, 0.1, 0.0125, 0.0125, 0.0125)
 
 
 @given(seed=st.integers(0, 1000), real=st.integers(0, 12))
@@ -124,10 +122,10 @@ def test_verdicts_together_are_benjamini_and_hochbergs(seed, real):
 @given(value=st.floats(-1, 1), half=st.floats(0.01, 1))
 def test_allowing_for_a_full_training_widens_an_interval_and_changes_no_choice(value, half):
     alone = Comparison(*[Interval(value, value - half, value + half)] * 2)
-    wider = alone.within(1.5)
+    wider = alone.within(2, 1.5)
     assert (wider.verdict, wider.lean) == (alone.verdict, pytest.approx(alone.lean))
-    assert wider.change.low <= min(value - half, value * 1.5, value / 1.5)
-    assert wider.change.high >= max(value + half, value * 1.5, value / 1.5) - 1e-12
+    assert wider.change.low <= min(value - half, value * 1.5, value / 2)
+    assert wider.change.high >= max(value + half, value * 1.5, value / 2) - 1e-12
 
 
 def test_spare_time_goes_to_the_unclear_op_and_not_to_the_clear_one(run_audit):

@@ -11,7 +11,7 @@ from safeaug.image.ops import OPS
 # In order of how much the answer usually matters, since a short budget reaches only the first few.
 _DEFAULT: tuple[tuple[str, float, Role], ...] = (
     ("hflip", 1, "symmetry"),
-    ("crop", 0.35, "base"),
+    ("crop", 0.3, "base"),
     ("rotate", 0.1, "usual"),
     ("vflip", 1, "bold"),
     ("affine", 0.2, "usual"),

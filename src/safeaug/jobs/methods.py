@@ -25,13 +25,13 @@ POOL_USES: dict[str, Options] = {
 }
 ATTACKS: dict[str, Options] = {
     "adversarial": {"steps": _STEPS, "restarts": Number(int, 1, 100)},
-    "trades": {"steps": _STEPS, "beta": Number(float, 0, 1000, default=6.0)},
+    "trades": {"steps": _STEPS, "beta": Number(float, 0, 1000)},
     "n_fgsm": {"noise": Number(float, 0, 100)},
     "worst_of_k": {"k": Number(int, 1, 100)},
 }
 AUGMENTERS: dict[str, Options] = {
     "mixup": _MIXING,
-    "cutmix": {**_MIXING, "probability": Number(float, 0, 1, default=0.5)},
+    "cutmix": _MIXING,
     "uncertainty": {
         "length": Number(int, 1, 16, default=2),
         "candidates": Number(int, 1, 64),

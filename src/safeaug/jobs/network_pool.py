@@ -4,17 +4,11 @@ import numpy as np
 from scipy.special import softmax
 
 from safeaug.core.dataset import Dataset
-from safeaug.core.stream import select
+from safeaug.core.stream import sample_rows, select
 from safeaug.jobs.phases import Checked
 from safeaug.linear.relatives import directions
 from safeaug.train.teaching import middle_of, observe
 from safeaug.verdicts.pool import MOST_ROWS, PoolCheck, Seen
-
-
-def sample(pool: np.ndarray, most: int, seed: int) -> np.ndarray:
-    if len(pool) <= most:
-        return pool
-    return select(pool, np.sort(np.random.default_rng(seed).choice(len(pool), most, replace=False)))
 
 
 def matching(pool: np.ndarray, judge: Checked, held: Dataset, *, keep_all: bool) -> tuple[np.ndarray | None, PoolCheck]:
@@ -25,7 +19,8 @@ def matching(pool: np.ndarray, judge: Checked, held: Dataset, *, keep_all: bool)
         calibrated = softmax(np.log(probabilities + 1e-30) / judge.temperature, axis=1)
         return Seen(directions(features.cpu().numpy()), calibrated)
 
-    check = PoolCheck.of(seen(held.inputs), held.labels, held.groups, seen(sample(pool, MOST_ROWS, 0)), keep_all)
+    sample = select(pool, sample_rows(len(pool), MOST_ROWS, 0))
+    check = PoolCheck.of(seen(held.inputs), held.labels, held.groups, seen(sample), keep_all)
     if keep_all or not check.unlike_share:
         return pool, check
     if check.unlike(check.pool).all():

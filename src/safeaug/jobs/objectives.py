@@ -10,7 +10,7 @@ from torch import nn
 from safeaug import train
 from safeaug.core.dataset import Dataset, Foreign
 from safeaug.core.policy import Policy, Stage
-from safeaug.image.mixing import Mixing
+from safeaug.image import mixing
 from safeaug.jobs.methods import Methods
 from safeaug.searches.adversarial import Adversary
 from safeaug.train import Examples, Objective
@@ -19,7 +19,10 @@ from safeaug.train.teaching import middle_of
 CONSISTENCY = ("uda", "fixmatch")
 STUDENTS = ("self_training", "label_propagation")
 _WEAK = ("crop", "hflip")
-_ANCHORED = 0.6  # The share of each class's pseudo-labels that a robust model is held to.
+_KEPT, _ANCHORED = 0.85, 0.6  # The share of each class's pseudo-labels that a student learns, and a robust model keeps.
+_FEWEST_TURNS, _PERIODS = 10, (10, 100)  # A mentor labels at least so often in a phase, and after so many steps.
+_GRAPH_PERIODS = 4  # Label propagation needs more inputs at once.
+_VISITS = 2  # A student goes through each turn's inputs about so many times.
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,8 @@ class Recipe:
         parts = {name: options for name, options in self.methods.parts.items() if name != self.methods.attack}
         return replace(self, methods=Methods(parts), clean_weight=None)
 
-    def label_pool(self, use: str, teacher: nn.Module, data: Dataset, inputs: Any, keep: float) -> Any:
-        """What `objective` takes as the pool for that `use`.
-
-        The teacher learned from `data`. A student keeps the surest share `keep` of each class.
-        """
+    def label_pool(self, use: str, teacher: nn.Module, data: Dataset, inputs: Any) -> Any:
+        """What `objective` takes as the pool for that `use`. The teacher learned from `data`."""
         if use not in ("xreg", *STUDENTS):
             return inputs if use in CONSISTENCY else None
         if use == "xreg":
@@ -64,8 +64,17 @@ class Recipe:
         if use == "self_training":
             shares = (np.bincount(data.labels, minlength=len(data.classes)) + 1e-6) / len(data)
             layer = middle_of(teacher)
-            return train.pseudo_label(teacher, inputs, soft=self.soft, keep=keep, layer=layer, proportions=shares)
-        return train.propagate(teacher, Examples(data.inputs, data.labels), inputs, soft=self.soft, keep=keep)
+            return train.pseudo_label(teacher, inputs, soft=self.soft, keep=_KEPT, layer=layer, proportions=shares)
+        return train.propagate(teacher, Examples(data.inputs, data.labels), inputs, soft=self.soft, keep=_KEPT)
+
+    def mentor(self, use: str, student: nn.Module, data: Dataset, inputs: Any, steps: int, seed: int) -> train.Mentor:
+        """The pool for a student that has no fixed teacher, and will take about so many `steps`."""
+        period = int(np.clip(steps / _FEWEST_TURNS, *_PERIODS)) * (1 if use == "self_training" else _GRAPH_PERIODS)
+
+        def label(teacher: nn.Module, sample: Any) -> Examples:
+            return self.label_pool(use, teacher, data, sample)
+
+        return train.Mentor(student, inputs, label, period=period, count=period * self.batch_size // _VISITS, seed=seed)
 
     def objective(self, use: str, data: Dataset, pool: Any, progress: Callable[[], float]) -> Objective:
         if use == "baseline":
@@ -79,7 +88,7 @@ class Recipe:
                 tuple(adversary.term(one) if one.name == "augmented" else one for one in objective.terms)
             )
         if name := self.methods.mixing:
-            objective = train.mixed(objective, Mixing(name, **parts[name]))
+            objective = train.mixed(objective, getattr(mixing, name)(**parts[name]))
         if "uncertainty" in parts:
             options = {key: value for key, value in parts["uncertainty"].items() if key != "length"}
             objective = train.uncertainty_sampling(objective, **options, usage=self.usage)
@@ -101,7 +110,7 @@ class Recipe:
         if use not in ("xreg", *STUDENTS):
             size = max(1, self.batch_size // (2 if use in CONSISTENCY else 1))
             return train.plain(labeled, self.policy, batch_size=size, **clean)
-        recipe = train.x_regularized if use == "xreg" else train.self_training
+        recipe: Callable[..., Objective] = train.x_regularized if use == "xreg" else train.self_training
         return recipe(labeled, self.policy, pool, **self._pool_options, **clean)
 
     def _robust(self, use: str, labeled: Examples, pool: Any) -> Objective:
@@ -109,9 +118,10 @@ class Recipe:
         assert name and threat
         options = dict(self.methods.parts[name])
         if name == "trades":
-            beta, taught = options.pop("beta"), pool if use in STUDENTS else None
+            beta = {"beta": options.pop("beta")} if "beta" in options else {}
+            taught = pool if use in STUDENTS else None
             pgd = train.PGD(threat.size, norm=threat.kind, **options)
-            objective = train.trades(labeled, policy, pgd, beta=beta, pool=taught, **self._pool_options)
+            objective = train.trades(labeled, policy, pgd, pool=taught, **beta, **self._pool_options)
         else:
             attack = {
                 "adversarial": lambda: train.PGD(threat.size, norm=threat.kind, **options),
@@ -142,5 +152,5 @@ def pseudo_label_counts(objective: Objective, classes: int) -> np.ndarray | None
         return None
     if term.stages and isinstance(term.stages[0], train.Guess):
         return np.broadcast_to(term.stages[0].accepted, classes)
-    targets = term.source.targets
+    targets = (term.renew.examples if isinstance(term.renew, train.Mentor) else term.source).targets
     return np.bincount(targets if targets.ndim == 1 else targets.argmax(1), minlength=classes)

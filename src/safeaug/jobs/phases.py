@@ -11,15 +11,16 @@ from safeaug.core.budget import Clock, Journal
 from safeaug.core.dataset import Dataset
 from safeaug.core.keys import derive
 from safeaug.jobs.objectives import Recipe
-from safeaug.learners.network import Network
+from safeaug.learners.network import ONWARD_RATE, Network
 from safeaug.linear.calibration import temperature
-from safeaug.train import Objective
+from safeaug.train import Mentor, Objective
 from safeaug.train.models import SmallCNN
 from safeaug.train.pace import Pace
 from safeaug.verdicts.intervals import HINT, Comparison, compare
 from safeaug.verdicts.scores import Scores, score
 
 _FIRST_ROUND = 100
+_MENTORED_RATE = 0.2  # A student that strays far from its teacher leaves it a poor average.
 _LEAST_GAIN = 0.01  # A baseline round helps if it lowers the held-out Brier score by this share.
 
 
@@ -53,8 +54,9 @@ class Phases:
     ) -> tuple[nn.Module, Objective]:
         objective = recipe.objective(use, data, pool, lambda: pace.progress)
         seed = derive(self.seed, 10, len(self.steps))
+        rate = _MENTORED_RATE if isinstance(pool, Mentor) else ONWARD_RATE
         model, self.steps[name], collapsed_at = self.network.phase(
-            name, objective, pace, self.journal, seed=seed, start=start, guarded=self.fitting
+            name, objective, pace, self.journal, seed=seed, start=start, rate=rate, guarded=self.fitting
         )
         if collapsed_at is not None:
             self.notes.append(

@@ -9,7 +9,7 @@ from torch import nn
 from safeaug.core.budget import Clock
 from safeaug.core.dataset import Dataset
 from safeaug.core.keys import derive
-from safeaug.jobs.network_pool import matching, sample
+from safeaug.jobs.network_pool import matching
 from safeaug.jobs.objectives import STUDENTS, Recipe
 from safeaug.jobs.phases import Checked, Phases
 from safeaug.jobs.progress import Announce
@@ -20,10 +20,8 @@ from safeaug.verdicts.pool import PoolCheck
 
 _BASELINE_SHARES = (0.16, 0.06)  # Of the time left: for its rounds, and then for its last phase.
 _MOST_EPOCHS, _MOST_POOL_EPOCHS = 1000, 40  # A phase stops here even with time to spare.
-_ROUND_STEPS, _MOST_ROUNDS = 500, 4
-_KEPT = (0.6, 0.85, 0.9)  # Of each class's pseudo-labels: in the first round, the last before the check, and after it.
 _LONGER = 16
-_VISITS = 3  # Each round labels as much of the pool as it can go through so many times.
+_STUDENT_COST = 1.7  # In plain steps. A student's has a larger batch, and its share of the labelling.
 
 
 class Outcome(NamedTuple):
@@ -77,7 +75,7 @@ class Procedure:
         self.announce("Training on all the labels")
         # X-regularization's anchor is the unaugmented model for the same labels.
         teacher = standard.model if standard else full if use == "xreg" else None
-        final, objective = self._train("all labels", use, data, candidate.model, 1, teacher, kept=_KEPT[2:] * 2)
+        final, objective = self._train("all labels", use, data, candidate.model, 1, teacher)
         return Outcome(final, full, candidate, base, use, comparison, objective, standard)
 
     @property
@@ -137,29 +135,17 @@ class Procedure:
         share: float,
         teacher: nn.Module | None,
         recipe: Recipe | None = None,
-        kept: tuple[float, ...] = _KEPT[:2],
     ) -> tuple[nn.Module, Objective]:
-        """Onward from `model`. A student without a fixed `teacher` trains in rounds, each taught by the one before."""
-        recipe, clock, pool = recipe or self.recipe, self.clock.share(share), None if use == "plain" else self.pool
-        steps, rounds, taught = self._enough(pool), 1, 0 if pool is None else len(pool)
+        """Onward from `model`. A student without a fixed `teacher` learns from an average of its own weights."""
+        phases, recipe, clock = self.phases, recipe or self.recipe, self.clock.share(share)
+        steps = self._enough(None if use == "plain" else self.pool)
         if use in STUDENTS and teacher is None:
-            rounds, taught = self.phases.journal.decide(f"rounds of {name}", lambda: self._rounds(steps, clock))
-        for done, keep in enumerate(np.linspace(kept[1], kept[0], rounds)[::-1].tolist()):
-            part, title = clock.share(1 / (rounds - done)), name + f", round {done + 1}" * (rounds > 1)
-            inputs = (
-                pool if pool is None else sample(pool, taught, derive(self.phases.seed, 14, len(self.phases.steps)))
-            )
-            labelled = recipe.label_pool(use, teacher or model, data, inputs, keep)
-            model, objective = self.phases.train(
-                title, recipe, use, data, labelled, Pace(steps // rounds, part.share(1)), model
-            )
-        return model, objective
-
-    def _rounds(self, most_steps: int, clock: Clock) -> tuple[int, int]:
-        """How many rounds there is time for, and how many unlabeled examples each."""
-        steps = min(most_steps, clock.left / self.step_seconds / 2)  # These have a larger batch, and the labelling.
-        rounds = int(np.clip(steps / _ROUND_STEPS, 1, _MOST_ROUNDS))
-        return rounds, max(5000, int(steps / rounds * self.recipe.batch_size / _VISITS))
+            in_time = int(clock.left / self.step_seconds / _STUDENT_COST)
+            expected = phases.journal.decide(f"steps of {name}", lambda: min(steps, in_time))
+            pool = recipe.mentor(use, model, data, self.pool, expected, derive(phases.seed, 14, len(phases.steps)))
+        else:
+            pool = recipe.label_pool(use, teacher or model, data, self.pool)
+        return phases.train(name, recipe, use, data, pool, Pace(steps, clock.share(1)), model)
 
     def _enough(self, pool: Any) -> int:
         return enough(len(self.phases.data), 0 if pool is None else len(pool), self.recipe.batch_size)

@@ -25,7 +25,7 @@ from safeaug.train.pace import Pace
 from safeaug.train.state import capture, restore, stages_of
 
 _WIDTHS = (16, 24, 32, 48, 64)
-_ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
+ONWARD_RATE = 0.45  # The full learning rate undoes what a model has learned, and a short run cannot recover.
 _RECOVERY_STEPS = 200
 
 
@@ -96,12 +96,17 @@ class Network:
             return self.architecture.build(self.channels, self.classes).to(self.device)
 
     def train(
-        self, objective: Objective, rates: Iterable[float], *, seed: int, start: nn.Module | None = None
+        self,
+        objective: Objective,
+        rates: Iterable[float],
+        *,
+        seed: int,
+        start: nn.Module | None = None,
+        rate: float = ONWARD_RATE,
     ) -> nn.Module:
-        """A model trained on any objective, from scratch or onward from a copy of `start`."""
-        model = self.new(seed) if start is None else copy.deepcopy(start)
-        rates = rates if start is None else (rate * _ONWARD_RATE for rate in rates)
-        loop.train(model, objective, self.architecture.optimizers(model), rates, seed)
+        """A model trained on any objective: from scratch, or onward from a copy of `start` at a lower `rate`."""
+        model, scale = self._starting(seed, start, rate)
+        loop.train(model, objective, self.architecture.optimizers(model), (scale * one for one in rates), seed)
         return model
 
     def phase(
@@ -113,13 +118,14 @@ class Network:
         *,
         seed: int,
         start: nn.Module | None = None,
+        rate: float = ONWARD_RATE,
         guarded: Dataset | None = None,
     ) -> Phase:
         """As `train`, under a `name` in the `journal`, which can repeat it, and resume it at any step.
 
         Single-step adversarial training is watched for a collapse, on a sample of `guarded`.
         """
-        model, scale = (self.new(seed), 1.0) if start is None else (copy.deepcopy(start), _ONWARD_RATE)
+        model, scale = self._starting(seed, start, rate)
         optimizers, stages, guard = self.architecture.optimizers(model), stages_of(objective), None
         if guarded is not None and (attack := next((one for one in stages if isinstance(one, NFGSM)), None)):
             sample = guarded.sample(2 * self.architecture.batch_size, derive(seed, 11))
@@ -130,8 +136,8 @@ class Network:
             journal.reach(name)
 
         def rates() -> Iterator[float]:
-            for rate in pace.onward():
-                yield scale * rate
+            for one in pace.onward():
+                yield scale * one
                 journal.store(name, lambda: capture([*lasting, *optimizers]), finished=False)
 
         if journal.repeating:
@@ -147,9 +153,8 @@ class Network:
     def fit(
         self, data: Dataset, policy: Policy | Mixer, *, steps: int, seed: int, start: nn.Module | None = None
     ) -> nn.Module:
-        onward = self.forgetful and start is not None
-        boost = float(np.clip(steps / _RECOVERY_STEPS, _ONWARD_RATE, 1)) / _ONWARD_RATE if onward else 1
-        return self.train(self._plain(data, policy), (boost * rate for rate in Pace(steps)), seed=seed, start=start)
+        rate = float(np.clip(steps / _RECOVERY_STEPS, ONWARD_RATE, 1)) if self.forgetful else ONWARD_RATE
+        return self.train(self._plain(data, policy), Pace(steps), seed=seed, start=start, rate=rate)
 
     def logits(self, model: nn.Module, inputs: np.ndarray) -> np.ndarray:
         return loop.logits(model, inputs)
@@ -181,6 +186,9 @@ class Network:
             loop.train(model, self._plain(data, Policy()), self.architecture.optimizers(model), timed_rates(), seed=0)
         step = float(np.median(times[1:]))  # The first step also builds the convolution kernels.
         return Cost(step, step / self.architecture.batch_size / 3)  # A backward pass costs about two forward ones.
+
+    def _starting(self, seed: int, start: nn.Module | None, rate: float) -> tuple[nn.Module, float]:
+        return (self.new(seed), 1.0) if start is None else (copy.deepcopy(start), rate)
 
     def _plain(self, data: Dataset, policy: Policy | Mixer) -> Objective:
         if not isinstance(policy, Policy):

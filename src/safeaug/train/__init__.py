@@ -5,6 +5,7 @@ from safeaug.train.augmenting import applying, mixed, uncertainty_sampling
 from safeaug.train.consistency import Guess, annealed, fixmatch, uda
 from safeaug.train.guard import CollapseGuard
 from safeaug.train.losses import cross_entropy, trades_loss
+from safeaug.train.mentor import Mentor
 from safeaug.train.models import Small
 from safeaug.train.neighbours import propagate_labels
 from safeaug.train.objective import Batch, Examples, Objective, Term
@@ -35,6 +36,7 @@ __all__ = [
     "Examples",
     "Guess",
     "KeepHardest",
+    "Mentor",
     "Mix",
     "Objective",
     "Pace",

@@ -101,10 +101,15 @@ def frozen(model: nn.Module) -> Iterator[None]:
             weight.requires_grad = True
 
 
+def training_norms(model: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
+    """The batch norms that are in training mode."""
+    return [one for one in model.modules() if isinstance(one, nn.modules.batchnorm._BatchNorm) and one.training]
+
+
 @contextmanager
 def batch_statistics(model: nn.Module) -> Iterator[None]:
     """As `frozen`, but batch norms that are training go on using each batch's statistics, and record none."""
-    norms = [one for one in model.modules() if isinstance(one, nn.modules.batchnorm._BatchNorm) and one.training]
+    norms = training_norms(model)
     tracking = [norm.track_running_stats for norm in norms]
     with frozen(model):
         try:

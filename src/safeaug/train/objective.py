@@ -144,6 +144,8 @@ class Term:
     size: int = 64
     stages: tuple[Stage, ...] = ()
     loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy
+    renew: Callable[[nn.Module, int], Examples] | None = None
+    """If the source changes during training: from the model and the step to the source for that step."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight < float("inf") or self.size < 1:
@@ -155,7 +157,8 @@ class Term:
 
     def batch(self, model: nn.Module, step: int, seed: int, gpu: torch.device | None = None) -> Batch:
         """The examples for `step`. Images start out on `gpu`, unless a stage may need them as they are held."""
-        drawn = self.source.batch(step, self.size, seed, gpu if takes_tensors(*self.stages) else None)
+        source = self.source if self.renew is None else self.renew(model, step)
+        drawn = source.batch(step, self.size, seed, gpu if takes_tensors(*self.stages) else None)
         return run_stages(self.stages, drawn, model, seed)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from safeaug.core.errors import InputError
 from safeaug.core.policy import Policy
 from safeaug.train.losses import cross_entropy
+from safeaug.train.mentor import Mentor
 from safeaug.train.objective import Examples, Objective, Stage, Term
 from safeaug.train.stages import Augment
 
@@ -39,7 +40,7 @@ def x_regularized(
 def self_training(
     labeled: Examples,
     policy: Policy,
-    pool: Examples,
+    pool: Examples | Mentor,
     *,
     unlabeled_weight: float = 1.0,
     clean_weight: float = 0.0,
@@ -58,7 +59,8 @@ def anchored(
     return Objective((*objective.terms, pool_term(pool, weight, batch_size, Augment(policy))))
 
 
-def pool_term(pool: Examples, weight: float, size: int, *stages: Stage) -> Term:
-    smoothed_already = pool.targets.ndim == 2
+def pool_term(pool: Examples | Mentor, weight: float, size: int, *stages: Stage) -> Term:
+    source, renew = (pool.examples, pool) if isinstance(pool, Mentor) else (pool, None)
+    smoothed_already = source.targets.ndim == 2
     loss = partial(cross_entropy, smoothing=0) if smoothed_already else cross_entropy
-    return Term("unlabeled", pool, weight, size, stages, loss)
+    return Term("unlabeled", source, weight, size, stages, loss, renew)

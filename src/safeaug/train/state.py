@@ -20,13 +20,13 @@ State = dict[str, np.ndarray]
 
 
 def stages_of(objective: Objective) -> list[Any]:
-    """Every stage, with those inside others."""
+    """Every stage, with those inside others, and whatever renews a source."""
 
     def within(holders: Iterable[Any]) -> Iterator[Any]:
         for stage in (stage for holder in holders for stage in getattr(holder, "stages", ())):
             yield from (stage, *within([stage]))
 
-    return list(within(objective.terms))
+    return [*within(objective.terms), *(term.renew for term in objective.terms if term.renew)]
 
 
 def capture(parts: Sequence[Any]) -> State:

@@ -8,13 +8,14 @@ from safeaug.verdicts.intervals import HINT
 from safeaug.verdicts.verdict import Verdict
 
 _FULL_EPOCHS = 100  # A shorter training cannot fit the whole of the broad policy, and gets its share of it.
+_PROMISING_SHARE = 0.4
 
 
 def choose_policy(verdicts: Sequence[Verdict], blank: Policy, epochs: float = _FULL_EPOCHS) -> Policy:
-    """Three parts: the kept base ops and symmetries; one of the promising ops; one op of the broad policy.
+    """The kept base ops and symmetries, and then at most one more op: a promising one, or one of the broad policy.
 
     A promising op is picked in proportion to its gain. The broad policy has the ops that it starts from, tested or not,
-    less those that lean towards harm; and the other kept ops. Each is picked for at most a twelfth of the examples.
+    less those that lean towards harm; and the other kept ops. Each has at most a twelfth of that policy's examples.
     """
     verdicts = [one.at_its_best for one in verdicts]
     kept = list(filter(_keep, verdicts))
@@ -23,11 +24,9 @@ def choose_policy(verdicts: Sequence[Verdict], blank: Policy, epochs: float = _F
     others = [_broadly(one) for one in verdicts if one.trial.broad and _harmless(one)]
     others += [_always(one) for one in kept if one not in (*fixed, *gains) and not one.trial.broad]
     stages = [Stage.of(one.trial.step) for one in fixed]
-    if gains:
-        stages.append(_by_gain(gains, untouched=0.2))
-    if others:
-        total = max(12, len(others) + 1) / min(max(epochs / _FULL_EPOCHS, 0.1), 1)
-        stages.append(Stage(((), *others), (round(total - len(others), 3), *[1] * len(others))))
+    promising = _by_gain(gains, _PROMISING_SHARE if others else 2 * _PROMISING_SHARE)
+    each = (1 - sum(promising.values())) * min(max(epochs / _FULL_EPOCHS, 0.1), 1) / max(12, len(others) + 1)
+    stages += _one_of([*promising.items(), *((choice, each) for choice in others)])
     return replace(blank, stages=tuple(stages), name="audited")
 
 
@@ -41,17 +40,22 @@ def choose_candidates(verdicts: Sequence[Verdict], blank: Policy, length: int) -
 
 def choose_for_probe(verdicts: Sequence[Verdict], blank: Policy) -> Policy:
     """One of the promising ops, for half of the examples. A probe gains nothing from ops that are merely harmless."""
-    gains = _gains(verdicts)
-    return replace(blank, stages=(_by_gain(gains, untouched=0.5),) if gains else (), name="audited")
+    return replace(blank, stages=_one_of(list(_by_gain(_gains(verdicts), 0.5).items())), name="audited")
 
 
 def _gains(verdicts: Sequence[Verdict]) -> dict[Verdict, float]:
     return {one: -one.comparison.change.value for one in verdicts if one.comparison and one.promising}
 
 
-def _by_gain(gains: dict[Verdict, float], untouched: float) -> Stage:
-    shares = (round((1 - untouched) * gain / sum(gains.values()), 3) for gain in gains.values())
-    return Stage(((), *map(_always, gains)), (untouched, *shares))
+def _by_gain(gains: dict[Verdict, float], share: float) -> dict[tuple[Step], float]:
+    return {_always(one): share * gain / sum(gains.values()) for one, gain in gains.items()}
+
+
+def _one_of(shares: list[tuple[tuple[Step], float]]) -> tuple[Stage, ...]:
+    """A stage that gives each choice its share of the examples and leaves the rest alone, if there is any choice."""
+    weights = [round(share, 4) for _, share in shares]
+    stage = Stage(((), *(choice for choice, _ in shares)), (round(1 - sum(weights), 4), *weights))
+    return (stage,) if shares else ()
 
 
 def _always(verdict: Verdict) -> tuple[Step]:

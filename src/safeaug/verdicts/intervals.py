@@ -37,12 +37,12 @@ class Comparison(NamedTuple):
         value, low, high = self.change
         return self.stretch * value / max(value - low if value > 0 else high - value, 1e-12)
 
-    def within(self, factor: float) -> "Comparison":
-        """For an effect that may be `factor` times larger or smaller. The verdict and the lean stay as they are."""
+    def within(self, smaller: float, larger: float) -> "Comparison":
+        """For an effect that may be so many times `smaller` or `larger`. The verdict and the lean stay as they are."""
 
         def scaled(one: Interval) -> Interval:
             far, near = (one.high, one.low) if one.value > 0 else (one.low, one.high)
-            return Interval(one.value, *sorted([far * factor, near / factor if near * far > 0 else near]))
+            return Interval(one.value, *sorted([far * larger, near / smaller if near * far > 0 else near]))
 
         wider = self._replace(change=scaled(self.change), error_change=scaled(self.error_change))
         return wider._replace(stretch=self.stretch * self.lean / wider.lean) if wider.lean else wider

@@ -15,7 +15,7 @@ from safeaug.verdicts.intervals import Luck, compare
 from safeaug.verdicts.verdict import EXTRA, Verdict, together
 
 _SAMPLED = 10
-_TRANSFER = 1.5  # Training in full gains or loses up to about so many times more, or less, than a short arm.
+_TRANSFER = (2, 1.5)  # Training in full gains or loses up to about so many times less, and more, than a short arm.
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Race:
         alone = [_verdict(trial, *pair, data, overall, within) for trial, pair in pairs.items()]
         judged = together(alone, len(data.classes))
         return {
-            one.trial: replace(one, comparison=one.comparison and one.comparison.within(_TRANSFER)) for one in judged
+            one.trial: replace(one, comparison=one.comparison and one.comparison.within(*_TRANSFER)) for one in judged
         }
 
     def sparing(self) -> list[Trial]:
