@@ -91,7 +91,7 @@ class Procedure:
             return self._phase("xreg" if self._use == "auto" else self._use, standard, 0.6, standard), standard
         if self._use == "plain":
             return self._phase("plain", base, 0.35), None
-        first = self._phase("plain", base, 0.17) if self.recipe.augments and self._use != "xreg" else base
+        first = self._phase("plain", base, 0.11) if self.recipe.augments and self._use != "xreg" else base
         self._check_pool(first)
         if (use := self._use) == "plain":
             return first, None
