@@ -38,7 +38,7 @@ def objective_of(method):
         objective = train.fixmatch(plain, policy, IMAGES, batch_size=8)
         return objective, lambda: objective.terms[-1].stages[0].accepted.tolist()
     if method == "mentor":
-        mentor = train.Mentor(Network(Small(4), 1, 2, torch.device("cpu")).new(1), IMAGES, period=5, count=20)
+        mentor = train.Mentor(Network(Small(4), 1, 2, torch.device("cpu")).new(1), examples, IMAGES, period=5, count=20)
         return train.self_training(examples, policy, mentor, batch_size=8), lambda: mentor.examples.targets.tolist()
     if method == "uncertainty":
         usage = train.Usage()

@@ -230,6 +230,6 @@ def test_a_baseline_that_ships_unfinished_gets_the_candidates_time(fit, monkeypa
 def test_a_student_and_its_mentor_repeat(fit, digits):
     options = {"unlabeled": digits[0][300:900], "policy": "translate:0.1", "method": "self_training"}
     run = fit(**options)
-    assert sum(run.result["training"]["pseudo_labels"]) == pytest.approx(0.85 * 10 * 64 / 2, abs=10)
+    assert sum(run.result["training"]["pseudo_labels"]) == pytest.approx(0.85 * (100 // 8) * 64 / 2, abs=10)
     again = fit(**options, repeat=run.path, name="again")
     assert np.array_equal(again.predict_proba(digits[0][:50]), run.predict_proba(digits[0][:50]))

@@ -8,6 +8,7 @@ from torch import nn
 from safeaug import train
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (500, 4, 4, 1), dtype=np.uint8)
+LABELED = train.Examples(IMAGES[:50] // 2, np.arange(50) % 2)
 
 
 def watched(student, **options):
@@ -18,7 +19,7 @@ def watched(student, **options):
         asked.append(({name: one.clone() for name, one in teacher.state_dict().items()}, inputs))
         return train.pseudo_label(teacher, inputs)
 
-    return train.Mentor(student, IMAGES, label, **options), asked
+    return train.Mentor(student, LABELED, IMAGES, label, **options), asked
 
 
 def test_each_period_has_new_inputs_and_a_teacher_with_the_average_of_the_weights():
@@ -37,18 +38,18 @@ class Frozen(nn.BatchNorm2d):
         return super().train(False)
 
 
-def test_the_teacher_measures_its_own_batch_statistics_unless_they_are_frozen():
+def test_the_teacher_measures_batch_statistics_on_the_labelled_inputs_unless_they_are_frozen():
     student = nn.Sequential(nn.BatchNorm2d(1), Frozen(1), nn.Flatten(), nn.Linear(16, 2))
     for norm in student[:2]:
         norm.running_mean.fill_(7)
     mentor, asked = watched(student)
     mentor(student, 0)
-    assert float(asked[0][0]["0.running_mean"]) == pytest.approx(IMAGES.mean() / 255, abs=0.02)
+    assert float(asked[0][0]["0.running_mean"]) == pytest.approx(LABELED.inputs.mean() / 255, abs=0.02)
     assert float(asked[0][0]["1.running_mean"]) == float(student[0].running_mean) == 7
 
 
 def test_soft_labels_are_sharpened():
     student = nn.Sequential(nn.Flatten(), nn.Linear(16, 2))
     student.load_state_dict({"1.weight": torch.zeros(2, 16), "1.bias": torch.tensor([1.0, 3.0]).log()})
-    mentor = train.Mentor(student, IMAGES, lambda *given: train.pseudo_label(*given, soft=True))
+    mentor = train.Mentor(student, LABELED, IMAGES, lambda *given: train.pseudo_label(*given, soft=True))
     assert mentor.examples.targets == pytest.approx(np.tile([0.1, 0.9], (500, 1)), abs=0.005)

@@ -20,8 +20,9 @@ CONSISTENCY = ("uda", "fixmatch")
 STUDENTS = ("self_training", "label_propagation")
 _WEAK = ("crop", "hflip")
 _KEPT, _ANCHORED = 0.85, 0.6  # The share of each class's pseudo-labels that a student learns, and a robust model keeps.
-_FEWEST_TURNS, _PERIODS = 10, (10, 100)  # A mentor labels at least so often in a phase, and after so many steps.
-_GRAPH_PERIODS = 4  # Label propagation needs more inputs at once.
+_PERIODS = {"self_training": 100, "label_propagation": 400}  # The steps between a mentor's turns, given the time.
+_FEWEST_STEPS, _FEWEST_TURNS = 10, 8
+_EACH_CLASS = 50  # With fewer inputs in a turn, the classes' proportions are mostly noise.
 _VISITS = 2  # A student goes through each turn's inputs about so many times.
 
 
@@ -69,12 +70,18 @@ class Recipe:
 
     def mentor(self, use: str, student: nn.Module, data: Dataset, inputs: Any, steps: int, seed: int) -> train.Mentor:
         """The pool for a student that has no fixed teacher, and will take about so many `steps`."""
-        period = int(np.clip(steps / _FEWEST_TURNS, *_PERIODS)) * (1 if use == "self_training" else _GRAPH_PERIODS)
+        per_step = self.batch_size / _VISITS
+        wanted = max(_PERIODS[use], _EACH_CLASS * len(data.classes) / per_step)
+        period = int(max(min(wanted, steps / _FEWEST_TURNS), _FEWEST_STEPS))
+        count = int(period * per_step)
+        # Label propagation encodes the labelled inputs too, at every turn.
+        known = data if use == "self_training" else data.sample(max(count, 2 * len(data.classes)), seed)
 
         def label(teacher: nn.Module, sample: Any) -> Examples:
-            return self.label_pool(use, teacher, data, sample)
+            return self.label_pool(use, teacher, known, sample)
 
-        return train.Mentor(student, inputs, label, period=period, count=period * self.batch_size // _VISITS, seed=seed)
+        labeled = Examples(data.inputs, data.labels)
+        return train.Mentor(student, labeled, inputs, label, period=period, count=count, seed=seed)
 
     def objective(self, use: str, data: Dataset, pool: Any, progress: Callable[[], float]) -> Objective:
         if use == "baseline":
@@ -146,7 +153,7 @@ def _weak(policy: Policy) -> Policy:
 
 
 def pseudo_label_counts(objective: Objective, classes: int) -> np.ndarray | None:
-    """How many pseudo-labels of each class a trained objective used; None if it has no pool."""
+    """How many pseudo-labels of each class a trained objective used, or used last; None if it has no pool."""
     term = next((term for term in objective.terms if not term.labeled), None)
     if term is None:
         return None

@@ -64,7 +64,9 @@ def carry_out(
                 work(job, folder)
             except InputError:
                 # Bad input leaves nothing behind that would be in the way of mending it, but work is never thrown away.
-                if not (resuming or journal.holds_work):
+                if journal.holds_work:
+                    journal.save()
+                elif not resuming:
                     journal.remove()
                 raise
         journal.remove()

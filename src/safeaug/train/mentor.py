@@ -25,7 +25,8 @@ class Mentor:
 
     The average is a better teacher than a student in mid-training (Tarvainen and Valpola 2017). Labelling many inputs
     at once lets `label` weigh them against each other, and no step is spent on those that it leaves out. Soft labels
-    are sharpened, or they would flatten from one teacher to the next.
+    are sharpened, or they would flatten from one teacher to the next. Averaged weights need batch statistics of their
+    own, which come from the `labeled` inputs, since those of a skewed pool would mislead the teacher.
     """
 
     remembered = ("_average", "_teacher", "_step")
@@ -33,6 +34,7 @@ class Mentor:
     def __init__(
         self,
         student: nn.Module,
+        labeled: Examples,
         inputs: Any,
         label: Callable[[nn.Module, Any], Examples] = pseudo_label,
         *,
@@ -41,7 +43,7 @@ class Mentor:
         seed: int = 0,
     ) -> None:
         check_counts(period=period, count=count)
-        self._inputs = inputs if hasattr(inputs, "shape") else np.array(inputs, dtype=object)
+        self._labeled, self._inputs = labeled, inputs if hasattr(inputs, "shape") else np.array(inputs, dtype=object)
         self._label, self._period, self._count, self._seed = label, period, count, seed
         self._average, self._teacher = (copy.deepcopy(student).requires_grad_(False) for _ in range(2))
         if isinstance(self._teacher, SmallCNN):
@@ -52,11 +54,13 @@ class Mentor:
     def __call__(self, student: nn.Module, step: int) -> Examples:
         """The examples for `step`. The average first takes in the `student` as it is now."""
         if step != self._step:
-            with torch.no_grad():
-                for mean, weight in zip(self._average.parameters(), student.parameters(), strict=True):
-                    mean.lerp_(weight, 1 / self._period)
+            for mean, weight in zip(self._average.parameters(), student.parameters(), strict=True):
+                if weight.requires_grad:
+                    mean.lerp_(weight.detach(), 1 / self._period)
             if step // self._period != self._step // self._period:
-                self._teacher.load_state_dict(self._average.state_dict())
+                self._teacher.load_state_dict(
+                    student.state_dict() | dict(self._average.named_parameters(remove_duplicate=False))
+                )
             self._step = step
         return self.examples
 
@@ -67,14 +71,14 @@ class Mentor:
         if self._labelled is None or self._labelled[0] != turn:
             rng = np.random.default_rng(derive(self._seed, turn))
             rows = sample_rows(len(self._inputs), self._count, rng)
-            batches = rng.choice(rows, (_NORM_BATCHES, _NORM_BATCH))
-            _measure_norms(self._teacher, [self._inputs[batch] for batch in batches])
+            batches = rng.integers(len(self._labeled.targets), size=(_NORM_BATCHES, _NORM_BATCH))
+            _measure_norms(self._teacher, [self._labeled.inputs[batch] for batch in batches])
             self._labelled = turn, _sharpened(self._label(self._teacher, select(self._inputs, rows)))
         return self._labelled[1]
 
 
 def _measure_norms(model: nn.Module, batches: list[Any]) -> None:
-    """Averaged weights need batch statistics of their own. Norms that the model keeps frozen stay as they are."""
+    """Norms that the model keeps frozen stay as they are."""
     norms, device = training_norms(model.train()), device_of(model)
     model.eval()
     for norm in norms:

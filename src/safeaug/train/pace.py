@@ -39,14 +39,14 @@ class Pace:
 
     def onward(self) -> Iterator[float]:
         """The rates that are still to come."""
-        step_seconds = 0.0
+        recent = (0.0, 0.0)  # The last two steps' times, since one of them may also have labelled a pool.
         for leg in range(int(self.progress * LEGS), LEGS):
             self.progress = progress = (leg + 0.5) / LEGS
-            while self.taken[leg] < self.wanted[leg] and not (any(self.taken) and self._late(leg, step_seconds)):
+            while self.taken[leg] < self.wanted[leg] and not (any(self.taken) and self._late(leg, min(recent))):
                 stopwatch = Clock(0)
                 self.taken[leg] += 1
                 yield min(progress / 0.1, (1 - progress) / 0.9)
-                step_seconds = stopwatch.used
+                recent = (recent[1] or stopwatch.used, stopwatch.used)
 
     def _late(self, leg: int, step_seconds: float) -> bool:
         clock = self._clock
