@@ -138,6 +138,13 @@ def test_copies_of_json_lines_keep_the_types_of_untouched_cells(table):
         assert [repr(copy[name]) for copy in copies] == [repr(row[name]) for row in rows[:3]]
 
 
+def test_copies_of_parquet_keep_long_ids_beside_a_gap(tmp_path):
+    ids = pd.array([2**62 + 1, 7, None, 9], "Int64")
+    pd.DataFrame({"id": ids, "kg": np.arange(4) + 0.5, "label": list("abab")}).to_parquet(tmp_path / "a.parquet")
+    out = safeaug.augment(tmp_path / "a.parquet", policy="noise", out=tmp_path / "out.jsonl")
+    assert [json.loads(line)["id"] for line in out.read_text().splitlines()] == [2**62 + 1, 7, None, 9]
+
+
 def test_boolean_labels_and_arrays_with_ids_make_the_round_trip(tmp_path):
     frame = pd.DataFrame({"id": [f"r{at}" for at in range(20)], "kg": np.arange(20.0), "site": list("abcde") * 4})
     heavy = frame.kg >= 10

@@ -68,11 +68,14 @@ def from_arrow(table: Any) -> "pd.DataFrame":
             return None
         return memoryview(cell["bytes"].as_buffer()) if cell["bytes"].is_valid else cell["path"].as_py()
 
+    import pandas as pd
     import pyarrow as pa
 
+    whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # Floats would round long ids beside a null.
+    gaps = any(column.null_count for column in table.columns if column.type in whole)
     structs = [field for field in table.schema if pa.types.is_struct(field.type)]
     stored = [field.name for field in structs if {part.name for part in field.type} == {"bytes", "path"}]
-    frame = table.drop_columns(stored).to_pandas(ignore_metadata=True)
+    frame = table.drop_columns(stored).to_pandas(ignore_metadata=True, types_mapper=whole.get if gaps else None)
     for name in stored:
         frame.insert(table.column_names.index(name), name, np.fromiter(map(file, table[name]), object))
     return frame
