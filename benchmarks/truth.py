@@ -1,7 +1,7 @@
 """Scores a network's audit against retraining in full: the built-in network from scratch, once for each op and seed.
 
 Each seed has its own draw of 1,000 labels, and is scored on up to 10,000 other images of the training split. The UCI
-digits took no part in tuning. The placebo is noise of one grey level.
+digits took no part in tuning the arms. The placebo is noise of one grey level.
 """
 
 import argparse
