@@ -10,7 +10,7 @@ from PIL import Image
 import safeaug
 
 BUDGET = "150s"  # Enough for every op to get a verdict on one core.
-WIDTH, HEIGHT = 1040, 600
+WIDTH, HEIGHT = 1040, 580
 BROWSER = (
     "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --no-sandbox --hide-scrollbars --force-device-scale-factor=1.5"
